@@ -1,0 +1,1 @@
+"""Tables in: reading, typing columns, finding copies, and the wine files."""

@@ -1,0 +1,26 @@
+"""The one error that users are meant to see."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+
+class InputError(ValueError):
+    """Bad input. The message is one line that names the cause; the command line exits with 2."""
+
+
+def unknown(what: str, name: str, known: Iterable[str]) -> InputError:
+    """The error for a wrong name, with the nearest right one."""
+    names = list(known)
+    folded = {known_name.casefold(): known_name for known_name in names}
+    nearest = get_close_matches(name.casefold(), folded, n=1, cutoff=0.5)
+    if nearest:
+        return InputError(f"unknown {what} {name!r}; did you mean {folded[nearest[0]]!r}?")
+    choices = ", ".join(names[:15]) + (", ..." if len(names) > 15 else "")
+    return InputError(f"unknown {what} {name!r}; choose from: {choices or '(none)'}")
+
+
+def require_known(what: str, names: Iterable[str], known: Iterable[str]) -> None:
+    choices = dict.fromkeys(known)
+    for name in names:
+        if name not in choices:
+            raise unknown(what, name, choices)
