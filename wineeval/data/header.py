@@ -1,0 +1,91 @@
+"""Find the header among the first rows of a text file or a sheet."""
+
+from collections import Counter
+from collections.abc import Iterable
+from itertools import islice
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+
+from wineeval.data.limits import check_shape
+from wineeval.data.spellings import DATE, MISSING, SPACES, matches
+from wineeval.errors import InputError
+
+HEAD_ROWS = 60
+_VALUE = rf"[-+$€£(]*[.,]?\d[\d.,' ]*(?:[eE][-+]?\d+)?[%€)]?|(?i:true|false)|(?:{DATE})"
+
+
+class Row(NamedTuple):
+    line: int  # where it starts, from 1
+    last_line: int
+    cells: list[str]
+
+    @property
+    def filled(self) -> list[int]:
+        """The positions of the cells that are not empty."""
+        return [position for position, cell in enumerate(self.cells) if cell.strip(SPACES)]
+
+
+def first_rows(rows: Iterable[Row], header_line: int | None) -> list[Row]:
+    """Enough non-empty rows to judge the layout by."""
+    wanted = (row for row in rows if row.line >= (header_line or 1) and row.filled)
+    return list(islice(wanted, HEAD_ROWS))
+
+
+def usual_length(rows: list[Row]) -> tuple[int, int]:
+    """The commonest number of cells (the larger one in a tie), and how many rows have it."""
+    lengths = Counter(len(row.cells) for row in rows)
+    return max(lengths.items(), key=lambda item: (item[1], item[0]), default=(0, 0))
+
+
+def find_header(head: list[Row], header_line: int | None) -> int:
+    """The header's position in `head`, which comes from `first_rows`."""
+    if header_line is not None:
+        if not head or head[0].line != header_line:
+            raise InputError(f"--header-line {header_line} is an empty line, or past the end")
+        return 0
+    if not head:
+        raise InputError("the file is empty")
+    longest = max(len(row.cells) for row in head)
+    check_shape(0, longest)
+    padded = [row.cells + [""] * (longest - len(row.cells)) for row in head]
+    flat = pa.array([cell.strip(SPACES) for cells in padded for cell in cells], pa.string())
+    is_value = matches(flat, _VALUE).reshape(len(head), longest)
+    is_word = ~is_value & ~matches(flat, MISSING).reshape(len(head), longest)
+
+    body = slice(len(head) // 2, None)
+    value_columns = is_value[body].sum(axis=0) > is_word[body].sum(axis=0)
+    names_values = (is_word & value_columns).any(axis=1)
+    length = usual_length(head)[0]
+    width = min(length, int((is_value | is_word)[body].any(axis=0).sum()))
+
+    def is_title(position: int) -> bool:
+        row, below = head[position], head[position + 1]
+        filled = row.filled
+        over_row_names = filled == [1] and length == 2
+        if 2 * len(filled) <= width and not over_row_names:
+            return True
+        overlong = filled[-1] >= length >= len(below.cells)
+        below_is_header = names_values[position + 1] and not is_value[position + 1].any()
+        return bool(below_is_header and (overlong or len(below.filled) > len(filled)))
+
+    position = next((p for p in range(len(head) - 1) if not is_title(p)), len(head) - 1)
+    header, below = head[position], padded[position + 1 :]
+    if is_value[position].any():
+        counted = [cell.strip() for cell in header.cells if cell.strip()]
+        pandas_default = len(counted) > 2 and counted == [str(n) for n in range(len(counted))]
+        is_data = not names_values[position] and not pandas_default
+    else:
+        recurring = [any(cells[p] == header.cells[p] for cells in below) for p in header.filled]
+        is_data = not names_values[position] and np.mean(recurring) > 0.5
+    if is_data:
+        raise InputError(
+            f"found no header: line {header.line} looks like data; add a line of column names, "
+            "or point to it with --header-line"
+        )
+    return position
+
+
+def title_notes(head: list[Row], position: int) -> list[str]:
+    return [f"skipped the title above the header in line {head[position].line}"] if position else []

@@ -1,0 +1,76 @@
+"""Columns that a model should not learn from: ids, row numbers, free text and constants."""
+
+import re
+
+import numpy as np
+import pandas as pd
+
+from wineeval.data.cells import UNNAMED
+from wineeval.data.columns import kind_of
+
+_ID_WORDS = {"id", "uid", "uuid", "guid", "pk", "rowid", "userid", "customerid", "patientid"}
+_ROW_NAMES = re.compile(
+    rf"(?i){UNNAMED}0(\.\d+)*|\.\.\.1|_c0|level_0|__index_level_0__|index|idx|#"
+    r"|row[ ._]?(names?|num|number|no|index)?|(s|sl|sr|serial)?[ ._]*(no|nr)\.?"
+)
+# With fewer rows, being all different or all in a row says little.
+_ENOUGH_ROWS = 20
+
+
+def unusable_columns(frame: pd.DataFrame) -> dict[str, str]:
+    """Column name -> why to leave it out, for a table that `read_table` returned."""
+    reasons = {name: _why_unusable(name, column.dropna()) for name, column in frame.items()}
+    for name, column in frame.items():
+        # One value among gaps is a tick box: whether it is there is the information.
+        if reasons[name] == "constant" and column.hasnans and kind_of(column) == "text":
+            reasons[name] = None
+    return {name: reason for name, reason in reasons.items() if reason}
+
+
+def _why_unusable(name: str, present: pd.Series) -> str | None:
+    if present.empty:
+        return "empty"
+    distinct = present.nunique()
+    if distinct == 1:
+        return "constant"
+    kind = kind_of(present)
+    if kind == "text":
+        return _why_not_a_category(name, present, distinct)
+    if kind == "number" and (present % 1 == 0).all():
+        return _why_not_a_quantity(name, present.to_numpy(), distinct)
+    return None
+
+
+def _why_not_a_category(name: str, labels: pd.Series, distinct: int) -> str | None:
+    rows = len(labels)
+    if distinct == rows and _ROW_NAMES.fullmatch(name):
+        return "row names"
+    if _is_named_as_id(name) and distinct > 0.5 * rows:
+        return "an id"
+    if rows < _ENOUGH_ROWS or distinct <= 0.5 * rows:
+        return None
+    if labels.iloc[:: max(1, rows // 1000)].astype("str").str.count(" ").mean() >= 3:
+        return "free text"
+    return "an id: nearly every row has its own value" if distinct > 0.9 * rows else None
+
+
+def _why_not_a_quantity(name: str, integers: np.ndarray, distinct: int) -> str | None:
+    rows = len(integers)
+    # Stacked tables repeat their row numbers, and pandas leaves that column unnamed.
+    if name.startswith(f"{UNNAMED}0") or (_ROW_NAMES.fullmatch(name) and distinct > 0.9 * rows):
+        return "row numbers"
+    if _is_named_as_id(name) and distinct > 0.5 * rows:
+        return "an id"
+    if distinct < rows or rows < _ENOUGH_ROWS:
+        return None
+    # Drawn at random from so narrow a range, this many measurements would hold ten repeats or more.
+    span = float(integers.max()) - float(integers.min()) + 1
+    is_dense = rows * (rows - 1) / 2 / span >= 10 or span == rows
+    is_year = integers.min() >= 1700 and integers.max() <= 2200
+    return "row numbers" if is_dense and span <= 10 * rows and not is_year else None
+
+
+def _is_named_as_id(name: str) -> bool:
+    words = re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+", re.sub(r"(?<=[a-z])ID", " ID", name))
+    is_plain = name.isascii()  # cut at an accent, a word could leave "id" behind
+    return is_plain and bool(words) and bool({words[0].lower(), words[-1].lower()} & _ID_WORDS)
