@@ -1,6 +1,7 @@
 """A table between reading and typing: what every format is turned into."""
 
 from dataclasses import dataclass, field
+from decimal import Decimal
 
 import numpy as np
 import pandas as pd
@@ -26,6 +27,11 @@ class Cells:
     notes: list[str] = field(default_factory=list)
     points_are_decimal: bool = True  # may 1.234 be read as a fraction without other evidence?
 
+    def keep_rows(self, kept: np.ndarray) -> None:
+        self.places = self.places[kept]
+        for column in self.columns:
+            column.values = column.values.filter(kept)
+
 
 def column_from_series(name: str, series: pd.Series, decimal: str | None) -> Column:
     """A DataFrame's or a sheet's column. Mixed values become strings, to be typed like a CSV's."""
@@ -40,23 +46,25 @@ def column_from_series(name: str, series: pd.Series, decimal: str | None) -> Col
     if isinstance(series.dtype, pd.PeriodDtype):
         series = series.dt.start_time
     content = pd.api.types.infer_dtype(series, skipna=True)
-    if series.dtype != object and content not in ("interval", "complex"):
-        return Column(name, _to_arrow(series))
-    if content in ("string", "floating", "boolean", "timedelta"):
-        return Column(name, _to_arrow(series))
+    is_typed = series.dtype != object and content not in ("interval", "complex")
+    if is_typed or content in ("string", "floating", "boolean", "timedelta"):
+        values = _to_arrow(series)
+        if pa.types.is_nested(values.type) or "binary" in str(values.type):
+            raise _not_plain(name, str(values.type))
+        return Column(name, values)
     cells = series.dropna()
     types = set(map(type, cells))
     for cell_type in types:
         if issubclass(cell_type, list | tuple | set | dict | np.ndarray | bytes | complex):
-            raise not_plain(name, cell_type.__name__)
-    has_floats = any(issubclass(cell_type, float | np.floating) for cell_type in types)
+            raise _not_plain(name, cell_type.__name__)
+    has_floats = any(issubclass(cell_type, float | np.floating | Decimal) for cell_type in types)
     mark = (decimal or ".") if has_floats else None
     strings = np.full(len(series), None)
     strings[series.notna().to_numpy()] = [spell(cell, mark or ".") for cell in cells]
     return Column(name, pa.chunked_array([pa.array(strings, pa.large_string())]), mark)
 
 
-def not_plain(name: str, what: str) -> InputError:
+def _not_plain(name: str, what: str) -> InputError:
     return InputError(
         f"column {name!r} holds {what} values; a cell must be a number, boolean, date or text"
     )
@@ -66,7 +74,7 @@ def spell(cell: object, decimal: str = ".") -> str:
     """A cell as it would be typed. Sheets hold every number as a float, and 5.0 was typed 5."""
     if isinstance(cell, float | np.floating):
         return str(cell).removesuffix(".0").replace(".", decimal)
-    return str(cell)
+    return str(cell).replace(".", decimal) if isinstance(cell, Decimal) else str(cell)
 
 
 def as_strings(values: pa.ChunkedArray) -> pa.ChunkedArray:

@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from wineeval.data import spellings
-from wineeval.data.cells import UNNAMED, Cells, Column, as_strings, not_plain
+from wineeval.data.cells import UNNAMED, Cells, Column, as_strings
 from wineeval.data.spellings import matches
 from wineeval.errors import InputError
 from wineeval.experiment import Reading
@@ -90,13 +90,11 @@ class _Typist:
         values, types = column.values, pa.types
         if types.is_dictionary(values.type):
             kind, values = kind or "text", values.cast(values.type.value_type)
-        if types.is_nested(values.type) or "binary" in str(values.type):
-            raise not_plain(column.name, str(values.type))
         if types.is_duration(values.type) and kind in (None, "number"):
             self.remarks["durations read as seconds"].append(column.name)
             return self._numbers(column.name, values.to_pandas().dt.total_seconds().to_numpy())
         if types.is_timestamp(values.type) and kind in (None, "date"):
-            return values.cast(pa.timestamp("us"), safe=False).to_numpy()  # zones become UTC
+            return values.cast(pa.timestamp("us"), safe=False).to_numpy().copy()  # in UTC
         if values.type == pa.float64() and kind in (None, "number"):
             return self._numbers(column.name, values.to_numpy())
         if types.is_signed_integer(values.type) and not values.null_count and kind is None:
@@ -108,7 +106,8 @@ class _Typist:
         if kind in (None, "number") and decimal != ",":
             numbers = _plain_fractions(strings)
             if numbers is not None:
-                self.shown["--decimal"].add(".")
+                if decimal is None:
+                    self.shown["--decimal"].add(".")
                 return self._numbers(column.name, numbers)
         return self._parse(_Spellings(column, strings), kind, decimal)
 
@@ -132,8 +131,15 @@ class _Typist:
         return pd.arrays.BooleanArray(true[column.codes], ~column.present[column.codes])
 
     def _parse_numbers(self, column: _Spellings, forced: bool, decimal: str | None) -> Any:
-        if column.all_match(r"[+-]?\d+") and (integers := self._long_integers(column, forced)):
-            return integers[0]
+        if column.all_match(r"[+-]?\d+"):
+            digits = self._keep_digits(column, forced)
+            if digits is not None:
+                return digits
+        if (
+            not forced
+            and not matches(column.distinct, r"[^a-zA-Z]*(?:\d[eE][-+]?)?\d[^a-zA-Z]*").any()
+        ):
+            return None  # spares a text column the passes below
         bare = spellings.without_signs(column.distinct)
         readings = {mark: spellings.as_numbers(bare, mark) for mark in _CHOICES["--decimal"]}
         if not self._fits(column, readings, "number", forced):
@@ -147,20 +153,20 @@ class _Typist:
             self.remarks["percentages read as fractions"].append(column.name)
         return self._numbers(column.name, readings[mark][column.codes])
 
-    def _long_integers(self, column: _Spellings, forced: bool) -> tuple[Any] | None:
+    def _keep_digits(self, column: _Spellings, forced: bool) -> Any:
         """The column, if a float would change its digits: those of 007, or of a long id."""
         if not forced and matches(column.distinct, r"0\d+").any():
             self.remarks["leading zeros, so read as text"].append(column.name)
-            return (column.as_text(),)
+            return column.as_text()
         if not matches(column.distinct, r"[+-]?\d{16,}").any():
             return None
         try:
-            return (column.distinct.cast(pa.int64()).to_numpy()[column.codes],)
+            return column.distinct.cast(pa.int64()).to_numpy()[column.codes]
         except pa.ArrowInvalid:
             if forced or np.nanmax(abs(spellings.as_numbers(column.distinct, "."))) < 2**53:
                 return None
             self.remarks["too many digits for a number, so read as text"].append(column.name)
-            return (column.as_text(),)
+            return column.as_text()
 
     def _parse_dates(self, column: _Spellings, forced: bool) -> np.ndarray | None:
         days = column.distinct
@@ -186,14 +192,16 @@ class _Typist:
         if forced or not strays.any():
             return True
         good_rows, stray_rows = column.rows(good), column.rows(strays)
-        if good_rows < stray_rows or column.name == f"{UNNAMED}0":
+        if column.name == f"{UNNAMED}0":  # row names
             return False
         are_rare = stray_rows <= max(2, 0.02 * good_rows) and good_rows >= 2 * stray_rows
         among_measurements = good.sum() > 20 and (strays.sum() <= 5 or good_rows > 9 * stray_rows)
         are_codes = strays.sum() > 5 and matches(column.distinct, r"\pL+-?\d\S*")[strays].all()
+        are_codes |= matches(column.distinct, r"0\d+").any()
         if (are_rare or among_measurements) and not are_codes:
             return True
-        self.remarks[f"both {kind}s and words, so read as text"].append(column.name)
+        if good_rows > stray_rows:
+            self.remarks[f"both {kind}s and words, so read as text"].append(column.name)
         return False
 
     def _settle(
@@ -212,11 +220,13 @@ class _Typist:
         }
         complete = [choice for choice, bad in unread.items() if not bad.any()]
         if not complete:
-            place = self._point_at(column, min(unread.values(), key=column.rows))
-            under = f" under {option} {given}" if self.given[option] else ""
-            raise InputError(f"{place} is not a {kind} like the others{under}; fix or empty it")
+            bad = min(unread.values(), key=column.rows)
+            reads_otherwise = any(pd.notna(other[bad]).all() for other in readings.values())
+            advice = f"fix it, or check {option}" if reads_otherwise else "fix or empty it"
+            raise InputError(f"{self._point_at(column, bad)} is not a {kind}; {advice}")
         if len(complete) == 1:
-            self.shown[option].add(complete[0])
+            if given is None:
+                self.shown[option].add(complete[0])
             return complete[0]
         first, second = complete
         differing = column.present & (readings[first] != readings[second])
@@ -226,7 +236,7 @@ class _Typist:
             if len(self.shown[option]) == 1:
                 return next(iter(self.shown[option]))
             only_points = kind == "number" and not matches(column.distinct, ".*,.*").any()
-            if only_points and self.cells.points_are_decimal and not self.shown[option]:
+            if only_points and self.cells.points_are_decimal:
                 return "."
         raise _AmbiguousError(
             f"{self._point_at(column, differing)} can be read in two ways; "

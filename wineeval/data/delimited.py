@@ -2,6 +2,7 @@
 
 import csv
 import io
+import math
 import re
 from collections.abc import Iterator
 from itertools import islice
@@ -21,12 +22,12 @@ from wineeval.experiment import Reading
 
 _SEPARATORS = "\t;|,"  # the comma loses a tie: it is the likeliest to be part of a cell
 _SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "space": " "}
+_ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 _BATCH_CELLS = 500_000
 
 
 def read_delimited(raw: bytes, reading: Reading) -> Cells:
     text = _as_utf8(raw, reading.encoding)
-    del raw
     sep = _SEPARATOR_NAMES.get(reading.sep or "", reading.sep)
     if declared := re.match(rb'(?i)"?sep=([\t -~])"?[,;\t ]*\n', text):
         sep = sep or declared[1].decode()
@@ -47,10 +48,12 @@ def read_delimited(raw: bytes, reading: Reading) -> Cells:
         notes.append("the header is one name short, so the first column is read as row names")
     elif length >= len(header.cells):
         names = header.cells
-    check_shape(text.count(b"\n") - header.line, len(names))
+    check_shape(text.count(b"\n") + 1 - header.last_line, len(names))
 
     read = _read_regular(text, sep, header.last_line, len(names))
-    table, lines = read or _read_row_by_row(text, sep, header.last_line, len(names))
+    # Where the last column may be empty, a surplus empty cell may mean that a row has shifted.
+    longest = math.inf if all(len(names) - 1 in row.filled for row in body) else length
+    table, lines = read or _read_row_by_row(text, sep, header.last_line, len(names), longest)
     if len(names) > len(header.cells) and not _are_row_names(table.column(0)):
         raise _ragged(body[0], len(header.cells))
     columns = [Column(name, values) for name, values in zip(names, table.columns, strict=True)]
@@ -64,11 +67,14 @@ def _as_utf8(raw: bytes, encoding: str | None) -> bytes:
     except (LookupError, UnicodeError) as error:
         raise InputError(f"--encoding {encoding} does not fit: {error}") from None
     if decoded is None:
-        found = charset_normalizer.from_bytes(raw, cp_isolation=["utf_8", "utf_16", "cp1252"])
-        decoded = str(found.best()) if found else "\0"
+        # The first that fits wins: ranked as prose, a UTF-8 "€1" loses to its Windows-1252 garble.
+        fits = charset_normalizer.from_bytes(
+            raw, cp_isolation=_ENCODINGS, threshold=math.inf, preemptive_behaviour=False
+        )
+        decoded = str(min(fits, key=lambda fit: _ENCODINGS.index(fit.encoding), default="\0"))
     if "\0" in decoded:
         raise InputError(
-            "not a table: expected xlsx, Parquet, or text in UTF-8, UTF-16 or Windows-1252; "
+            "holds binary data: expected xlsx, Parquet, or text in UTF-8, UTF-16 or Windows-1252; "
             "name another encoding with --encoding"
         )
     text = decoded.lstrip("\ufeff").encode()
@@ -95,7 +101,7 @@ def _guess_separator(text: bytes, header_line: int | None) -> str:
         return ";" if len(lines) > 1 and sep == "," else sep  # one column, with decimal commas
     if regularity(sep) >= 0.5:
         return sep
-    if regularity(" ") > 0.8 and re.search(r'"\s+"|[\d"]\s+-?\d', lines[-1]):
+    if " " in lines[0] and regularity(" ") > 0.6 and re.search(r'"\s+"|[\d"]\s+-?\d', lines[-1]):
         return " "
     return next((mark for mark in _SEPARATORS if mark in lines[0]), ",")
 
@@ -131,7 +137,7 @@ def _read_regular(
     text: bytes, sep: str, skip: int, width: int
 ) -> tuple[pa.Table, np.ndarray] | None:
     """The quick way, for files where every line is one whole row. None for any other."""
-    if sep == " " or re.search(rb'(?m)(?:^|%b) +"' % re.escape(sep.encode()), text[:100_000]):
+    if sep == " " or (b' "' in text and re.search(rb'[\n%b] +"' % re.escape(sep.encode()), text)):
         return None  # Arrow takes a quote after a space for part of the cell
     names = [str(position) for position in range(width)]
     try:
@@ -151,12 +157,16 @@ def _read_regular(
     return (table, lines) if len(lines) == table.num_rows else None
 
 
-def _read_row_by_row(text: bytes, sep: str, skip: int, width: int) -> tuple[pa.Table, np.ndarray]:
+def _read_row_by_row(
+    text: bytes, sep: str, skip: int, width: int, longest: float
+) -> tuple[pa.Table, np.ndarray]:
+    """Any rows. Trailing separators may bring one to `longest` cells."""
+
     def checked_rows() -> Iterator[Row]:
         for row in _rows(text, sep, skip + 1):
             if len(row.cells) == width:
                 yield row
-            elif len(row.cells) > width and not "".join(row.cells[width:]).strip(SPACES):
+            elif width < len(row.cells) <= longest and not "".join(row.cells[width:]).strip(SPACES):
                 yield row._replace(cells=row.cells[:width])
             elif row.filled:
                 raise _ragged(row, width)
@@ -175,7 +185,7 @@ def _are_row_names(values: pa.ChunkedArray) -> bool:
     """R's row names are distinct, and are not measurements."""
     names = values.filter(pc.not_equal(values, ""))
     fractions = matches(names.combine_chunks(), r"-?\d*[.,]\d+")
-    return len(names.unique()) == len(names) and fractions.mean() < 0.5
+    return len(names.unique()) == len(names) > 2 * fractions.sum()
 
 
 def _ragged(row: Row, width: int) -> InputError:

@@ -2,18 +2,16 @@
 
 from collections import Counter
 from collections.abc import Iterable
-from itertools import islice
+from itertools import compress, islice
 from typing import NamedTuple
 
-import numpy as np
 import pyarrow as pa
 
 from wineeval.data.limits import check_shape
-from wineeval.data.spellings import DATE, MISSING, SPACES, matches
+from wineeval.data.spellings import MISSING, SPACES, VALUE, matches
 from wineeval.errors import InputError
 
 HEAD_ROWS = 60
-_VALUE = rf"[-+$€£(]*[.,]?\d[\d.,' ]*(?:[eE][-+]?\d+)?[%€)]?|(?i:true|false)|(?:{DATE})"
 
 
 class Row(NamedTuple):
@@ -51,7 +49,7 @@ def find_header(head: list[Row], header_line: int | None) -> int:
     check_shape(0, longest)
     padded = [row.cells + [""] * (longest - len(row.cells)) for row in head]
     flat = pa.array([cell.strip(SPACES) for cells in padded for cell in cells], pa.string())
-    is_value = matches(flat, _VALUE).reshape(len(head), longest)
+    is_value = matches(flat, VALUE).reshape(len(head), longest)
     is_word = ~is_value & ~matches(flat, MISSING).reshape(len(head), longest)
 
     body = slice(len(head) // 2, None)
@@ -61,30 +59,38 @@ def find_header(head: list[Row], header_line: int | None) -> int:
     width = min(length, int((is_value | is_word)[body].any(axis=0).sum()))
 
     def is_title(position: int) -> bool:
-        row, below = head[position], head[position + 1]
-        filled = row.filled
+        filled = head[position].filled
         over_row_names = filled == [1] and length == 2
         if 2 * len(filled) <= width and not over_row_names:
             return True
-        overlong = filled[-1] >= length >= len(below.cells)
-        below_is_header = names_values[position + 1] and not is_value[position + 1].any()
-        return bool(below_is_header and (overlong or len(below.filled) > len(filled)))
+        # A wide line is a title only if a better header follows.
+        rivals = range(position + 1, len(head))
+        if filled[-1] >= length >= len(head[position + 1].cells):
+            rival = position + 1
+        else:
+            rival = next((p for p in rivals if len(head[p].filled) > len(filled)), position)
+        return bool(rival > position and names_values[rival] and not is_value[rival].any())
 
     position = next((p for p in range(len(head) - 1) if not is_title(p)), len(head) - 1)
     header, below = head[position], padded[position + 1 :]
     if is_value[position].any():
-        counted = [cell.strip() for cell in header.cells if cell.strip()]
-        pandas_default = len(counted) > 2 and counted == [str(n) for n in range(len(counted))]
-        is_data = not names_values[position] and not pandas_default
+        is_data = not _count_up(list(compress(header.cells, is_value[position])))
     else:
         recurring = [any(cells[p] == header.cells[p] for cells in below) for p in header.filled]
-        is_data = not names_values[position] and np.mean(recurring) > 0.5
-    if is_data:
+        is_data = 2 * sum(recurring) > len(recurring)
+    if is_data and not names_values[position]:
         raise InputError(
             f"found no header: line {header.line} looks like data; add a line of column names, "
             "or point to it with --header-line"
         )
     return position
+
+
+def _count_up(names: list[str]) -> bool:
+    """Numbers that are surely names: pandas's 0, 1, 2, or one year after another."""
+    first = int(names[0]) if names[0].isdecimal() else 1
+    expected = [str(first + step) for step in range(len(names))]
+    return len(names) > 2 and names == expected and (first == 0 or 1900 <= first <= 2100)
 
 
 def title_notes(head: list[Row], position: int) -> list[str]:

@@ -14,14 +14,15 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from wineeval.data import limits
-from wineeval.data.cells import UNNAMED, Cells, column_from_series
+from wineeval.data.cells import UNNAMED, Cells, as_strings, column_from_series
 from wineeval.data.columns import ColumnKind, type_columns
 from wineeval.data.delimited import read_delimited
-from wineeval.data.spellings import SPACES
+from wineeval.data.spellings import SPACES, VALUE, matches, tidy
 from wineeval.errors import InputError
 from wineeval.experiment import Reading
 
 _WORK_IT_OUT = Reading()
+_TOTAL = r"(?i)(?:(?:grand )?totals?|sum|summe|gesamt):?"
 _GZIP, _PARQUET, _WORKBOOKS = b"\x1f\x8b", b"PAR1\x15", (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 
 
@@ -59,6 +60,7 @@ def _typed(cells: Cells, reading: Reading, kinds: Mapping[str, ColumnKind] | Non
     _drop_empty_rows(cells)
     if not len(cells.places):
         raise InputError("the table has no data rows")
+    _drop_totals(cells)
     frame = type_columns(cells, reading, kinds or {})
     return Table(frame, tuple(cells.notes))
 
@@ -107,21 +109,23 @@ def _read_parquet(raw: bytes) -> pd.DataFrame:
         limits.check_bytes(sum(group.total_byte_size for group in groups))
         # Int64 keeps long ids exact where one is missing.
         return file.read().to_pandas(types_mapper={pa.int64(): pd.Int64Dtype()}.get)
-    except (pa.ArrowException, OSError, UnicodeError) as error:
+    except (InputError, MemoryError):
+        raise
+    except Exception as error:  # damage surfaces as errors of many types
         raise InputError(f"damaged Parquet file ({error})") from None
 
 
 def _frame_cells(frame: pd.DataFrame, reading: Reading) -> Cells:
     limits.check_shape(*frame.shape)
     named = [(_flat_name(name), series) for name, series in frame.items()]
-    taken = {name for name, _ in named}
+    taken = dict(named)
     for level in reversed(range(frame.index.nlevels)):
         index = frame.index.get_level_values(level)
         is_time = isinstance(index, pd.DatetimeIndex | pd.PeriodIndex)
         name = "date" if index.name is None and is_time else _flat_name(index.name)
-        # set_index(drop=False) leaves the same values in a column.
-        if name and not (name in taken and index.name is not None):
-            named.insert(0, ("" if name in taken else name, index.to_series()))
+        is_repeated = name in taken and index.equals(pd.Index(taken[name]))
+        if name and not is_repeated:
+            named.insert(0, (f"{name} (index)" if name in taken else name, index.to_series()))
     columns = [column_from_series(name, series, reading.decimal) for name, series in named]
     return Cells(columns, np.arange(len(frame)) + 1)
 
@@ -133,8 +137,9 @@ def _flat_name(name: object) -> str:
 
 def _name_columns(cells: Cells) -> None:
     """Tidy the names. A column with neither name nor content comes from a stray separator."""
-    for column in cells.columns:
-        column.name = " ".join(column.name.strip(SPACES).split())
+    names = tidy(pa.array([column.name for column in cells.columns], pa.string())).to_pylist()
+    for column, name in zip(cells.columns, names, strict=True):
+        column.name = " ".join(name.split())
     cells.columns = [c for c in cells.columns if c.name or not _is_empty(c.values).all()]
     for position, column in enumerate(cells.columns):
         column.name = column.name or f"{UNNAMED}{position}"
@@ -151,13 +156,31 @@ def _drop_empty_rows(cells: Cells) -> None:
             return
     kept = np.ones(len(cells.places), dtype=bool)
     kept[empty] = False
-    cells.places = cells.places[kept]
-    for column in cells.columns:
-        column.values = column.values.filter(kept)
+    cells.keep_rows(kept)
     cells.notes.append(f"skipped {len(empty):,} empty row{'s' * (len(empty) != 1)}")
 
 
+def _drop_totals(cells: Cells) -> None:
+    """A last row of the word Total and then only numbers is no part of the data."""
+    first, last = cells.columns[0].values, len(cells.places) - 1
+    if (
+        last < 2
+        or not _is_text(first)
+        or not matches(tidy(first[last:].combine_chunks()), _TOTAL)[0]
+    ):
+        return
+    rest = [as_strings(column.values[last:])[0].as_py() or "" for column in cells.columns[1:]]
+    is_numbers = any(rest) and matches(tidy(pa.array(rest)), f"|{VALUE}").all()
+    if is_numbers and pc.index(first, first[last]).as_py() == last:
+        cells.notes.append(f"skipped the totals in {cells.place_word} {cells.places[last]}")
+        cells.keep_rows(np.arange(last + 1) < last)
+
+
 def _is_empty(values: pa.ChunkedArray) -> np.ndarray:
-    if values.type in (pa.string(), pa.large_string()):
+    if _is_text(values):
         return pc.equal(pc.utf8_trim(values, SPACES), "").fill_null(True).to_numpy()
     return values.is_null().to_numpy()
+
+
+def _is_text(values: pa.ChunkedArray) -> bool:
+    return values.type in (pa.string(), pa.large_string())

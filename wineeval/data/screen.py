@@ -8,7 +8,8 @@ import pandas as pd
 from wineeval.data.cells import UNNAMED
 from wineeval.data.columns import kind_of
 
-_ID_WORDS = {"id", "uid", "uuid", "guid", "pk", "rowid", "userid", "customerid", "patientid"}
+_ID_WORDS = {"id", "uid", "uuid", "guid", "rowid", "userid", "customerid", "patientid"}
+_CODE_WORDS = {"code", "key", "no", "nr", "num", "number", "ref"}
 _ROW_NAMES = re.compile(
     rf"(?i){UNNAMED}0(\.\d+)*|\.\.\.1|_c0|level_0|__index_level_0__|index|idx|#"
     r"|row[ ._]?(names?|num|number|no|index)?|(s|sl|sr|serial)?[ ._]*(no|nr)\.?"
@@ -19,21 +20,18 @@ _ENOUGH_ROWS = 20
 
 def unusable_columns(frame: pd.DataFrame) -> dict[str, str]:
     """Column name -> why to leave it out, for a table that `read_table` returned."""
-    reasons = {name: _why_unusable(name, column.dropna()) for name, column in frame.items()}
-    for name, column in frame.items():
-        # One value among gaps is a tick box: whether it is there is the information.
-        if reasons[name] == "constant" and column.hasnans and kind_of(column) == "text":
-            reasons[name] = None
+    reasons = {name: _why_unusable(name, column) for name, column in frame.items()}
     return {name: reason for name, reason in reasons.items() if reason}
 
 
-def _why_unusable(name: str, present: pd.Series) -> str | None:
+def _why_unusable(name: str, column: pd.Series) -> str | None:
+    present, kind = column.dropna(), kind_of(column)
     if present.empty:
         return "empty"
     distinct = present.nunique()
     if distinct == 1:
-        return "constant"
-    kind = kind_of(present)
+        # One label among empty cells is a tick box: whether it is there is the information.
+        return None if kind == "text" and column.hasnans else "constant"
     if kind == "text":
         return _why_not_a_category(name, present, distinct)
     if kind == "number" and (present % 1 == 0).all():
@@ -63,14 +61,23 @@ def _why_not_a_quantity(name: str, integers: np.ndarray, distinct: int) -> str |
         return "an id"
     if distinct < rows or rows < _ENOUGH_ROWS:
         return None
+    has_one_length = integers.min() >= 10_000 and len(str(integers.min())) == len(
+        str(integers.max())
+    )
+    if has_one_length and not _CODE_WORDS.isdisjoint(_words(name)[-1:]):
+        return "an id"
     # Drawn at random from so narrow a range, this many measurements would hold ten repeats or more.
     span = float(integers.max()) - float(integers.min()) + 1
-    is_dense = rows * (rows - 1) / 2 / span >= 10 or span == rows
+    is_dense = span <= 10 * rows and (span == rows or rows * (rows - 1) / 2 / span >= 10)
     is_year = integers.min() >= 1700 and integers.max() <= 2200
-    return "row numbers" if is_dense and span <= 10 * rows and not is_year else None
+    return "row numbers" if is_dense and not is_year else None
 
 
 def _is_named_as_id(name: str) -> bool:
-    words = re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+", re.sub(r"(?<=[a-z])ID", " ID", name))
-    is_plain = name.isascii()  # cut at an accent, a word could leave "id" behind
-    return is_plain and bool(words) and bool({words[0].lower(), words[-1].lower()} & _ID_WORDS)
+    words = _words(name)
+    return not _ID_WORDS.isdisjoint(words[:1] + words[-1:])
+
+
+def _words(name: str) -> list[str]:
+    """CustomerID and customer_id both give customer, id."""
+    return re.findall(r"[^\W\d_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower())

@@ -3,12 +3,15 @@
 import io
 import re
 import zipfile
-import zlib
-from itertools import compress
 
 import numpy as np
 import pandas as pd
-from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
+from python_calamine import (
+    CalamineSheet,
+    CalamineWorkbook,
+    SheetTypeEnum,
+    SheetVisibleEnum,
+)
 
 from wineeval.data.cells import Cells, column_from_series, spell
 from wineeval.data.header import Row, find_header, first_rows, title_notes
@@ -24,10 +27,12 @@ def read_workbook(raw: bytes, reading: Reading) -> Cells:
         if raw.startswith(b"PK"):
             _check_size(zipfile.ZipFile(io.BytesIO(raw)))
         with CalamineWorkbook.from_filelike(io.BytesIO(raw)) as workbook:
-            sheet = workbook.get_sheet_by_name(_choose_sheet(workbook, reading.sheet))
+            sheet = _choose_sheet(workbook, reading.sheet)
             grid = sheet.to_python()
             top = sheet.start[0] + 1 if sheet.start else 1
-    except (CalamineError, zipfile.BadZipFile, zlib.error, EOFError, RuntimeError) as error:
+    except (InputError, MemoryError):
+        raise
+    except Exception as error:  # damage surfaces as errors of many types
         raise InputError(f"not a readable Excel workbook ({error})") from None
 
     rows = (Row(n, n, [spell(cell) for cell in cells]) for n, cells in enumerate(grid, top))
@@ -45,23 +50,23 @@ def read_workbook(raw: bytes, reading: Reading) -> Cells:
     )
 
 
-def _choose_sheet(workbook: CalamineWorkbook, wanted: str | None) -> str:
-    if wanted is not None:
-        require_known("sheet", [wanted], workbook.sheet_names)
-        return wanted
+def _choose_sheet(workbook: CalamineWorkbook, wanted: str | None) -> CalamineSheet:
     names = [
         sheet.name
         for sheet in workbook.sheets_metadata
         if sheet.typ == SheetTypeEnum.WorkSheet and sheet.visible == SheetVisibleEnum.Visible
     ]
-    if len(names) > 1:
-        names = list(compress(names, (workbook.get_sheet_by_name(name).start for name in names)))
-    if not names:
-        raise InputError("the workbook is empty")
-    if len(names) > 1:
-        listed = ", ".join(map(repr, names))
+    if wanted is not None:
+        require_known("sheet", [wanted], workbook.sheet_names)
+        names = [wanted]
+    sheets = [workbook.get_sheet_by_name(name, load_merged_cells=False) for name in names]
+    sheets = [sheet for sheet in sheets if sheet.start]
+    if not sheets:
+        raise InputError(f"sheet {wanted!r} is empty" if wanted else "the workbook is empty")
+    if len(sheets) > 1:
+        listed = ", ".join(repr(sheet.name) for sheet in sheets)
         raise InputError(f"the workbook has several sheets ({listed}); choose one with --sheet")
-    return names[0]
+    return sheets[0]
 
 
 def _check_size(archive: zipfile.ZipFile) -> None:
@@ -77,7 +82,7 @@ def _check_size(archive: zipfile.ZipFile) -> None:
                 if filled := re.findall(rb'<c r="([A-Z]{1,3})(\d{1,9})"[^>]*(?<!/)><[vfi]', block):
                     rows = max(rows, int(filled[-1][1]))
                     columns = max(columns, *map(_column_number, {cell[0] for cell in filled}))
-        check_shape(rows, columns, _CALAMINE_CELL_BYTES)
+        check_shape(rows - 1, columns, _CALAMINE_CELL_BYTES)
 
 
 def _column_number(letters: bytes) -> int:

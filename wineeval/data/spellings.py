@@ -19,6 +19,8 @@ _DAY = (
     r"|\d\d?[-/. ]+[a-z]{3,9}[-/., ]+\d\d(?:\d\d)?|[a-z]{3,9}[-. ]+\d\d?[-, ]+\d{4}"
 )
 DATE = rf"(?i)(?P<day>{_DAY})(?:(?:t|,? +)(?P<clock>{_CLOCK}))?"
+# Anything that may be a number, boolean or date: enough to tell data from a name.
+VALUE = rf"[-+$€£(]*[.,]?\d[\d.,' ]*(?:[eE][-+]?\d+)?[%€)]?|(?i:true|false)|(?:{DATE})"
 _NAMED_MONTHS = ["%d %b %Y", "%d %B %Y", "%b %d %Y", "%B %d %Y", "%d %b %y", "%d %B %y"]
 _DAY_FORMATS = {
     "dmy": ["%Y %m %d", "%d %m %Y", "%d %m %y", *_NAMED_MONTHS],
@@ -33,16 +35,19 @@ def matches(cells: pa.Array, pattern: str) -> np.ndarray:
 
 
 def tidy(cells: pa.Array) -> pa.Array:
-    """Without spaces at the ends, and with plain spaces for non-breaking ones."""
+    """Without differences that nobody can see: outer or non-breaking spaces, split accents."""
     trimmed = pc.utf8_trim(cells, SPACES)
+    if not pc.any(pc.invert(pc.string_is_ascii(trimmed))).as_py():
+        return trimmed
+    trimmed = pc.utf8_normalize(trimmed, "NFC")
     return pc.replace_substring_regex(trimmed, r"[\x{a0}\x{2009}\x{202f}]", " ")
 
 
 def without_signs(cells: pa.Array) -> pa.Array:
-    """Amounts as bare numbers: 12% is 12e-2, and ($5) is -5. Two currencies are left alone."""
-    if not matches(cells, rf".*(?:{_CURRENCY}|[%(\x{{2212}}]).*").any():
+    """Bare numbers: 12% is 12e-2, and ($5) and 5- are -5. Mixed currencies are left alone."""
+    if not matches(cells, rf".*(?:{_CURRENCY}|[%(\x{{2212}}]).*|.+-").any():
         return cells
-    rewrites = [(r"\x{2212}", "-"), (r" ?%$", "e-2"), (r"^\((.*)\)$", r"-\1")]
+    rewrites = [(r"\x{2212}", "-"), (r" ?%$", "e-2"), (r"^\((.*)\)$|^(.+)-$", r"-\1\2")]
     currencies = pc.extract_regex(cells, f"(?P<sign>{_CURRENCY})").drop_null().field("sign")
     if len(currencies.unique()) == 1:
         rewrites.append((f" ?{_CURRENCY} ?", ""))
