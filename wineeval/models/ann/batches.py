@@ -9,6 +9,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
+from wineeval.models.ann.layout import Layout
 from wineeval.models.ann.spec import Member
 
 
@@ -16,18 +17,19 @@ class Table:
     """The training rows of all members, then their validation rows, in one copy."""
 
     def __init__(self, members: Sequence[Member], device: torch.device, dtype: torch.dtype) -> None:
-        parts = [(member, member.x, member.y, member.weight) for member in members]
-        parts += [(member, member.x_valid, member.y_valid, None) for member in members]  # type: ignore[misc]
+        parts: list[tuple[Member, Any, Any, Any]] = [(m, m.x, m.y, m.weight) for m in members]
+        parts += [(m, m.x_valid, m.y_valid, None) for m in members]
         starts = [0, *accumulate(0 if x is None else len(x) for _, x, _, _ in parts)]
         self.train_starts = starts[: len(members)]
         self.valid_starts = starts[len(members) : -1]
 
-        features = torch.empty(starts[-1], members[0].x.shape[1], dtype=dtype)  # [row, feature]
-        labels = torch.empty(starts[-1], dtype=torch.long if members[0].n_classes else dtype)
+        layout = Layout.of(members[0])
+        features = torch.zeros(starts[-1], layout.widths[0], dtype=dtype)  # [row, feature]
+        labels = torch.empty(starts[-1], dtype=torch.long if layout.n_classes else dtype)
         weights = torch.ones(starts[-1], dtype=dtype)  # [row], like the labels
         for (member, x, y, weight), start, end in zip(parts, starts, starts[1:], strict=False):
             if end > start:
-                features.numpy()[start:end] = x
+                features.numpy()[start:end, : layout.n_features] = x
                 labels.numpy()[start:end] = _standardised(y, member)
                 if weight is not None:
                     weights.numpy()[start:end] = weight

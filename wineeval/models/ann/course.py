@@ -51,7 +51,7 @@ class Course:
         self.epochs += 1
         n_steps = member.steps_after(self.epochs) - self.steps
         self.steps += n_steps
-        sums = map(sum, zip(*self._unfiled_scores[:n_steps], strict=True))
+        sums: list[float] = [sum(of) for of in zip(*self._unfiled_scores[:n_steps], strict=True)]
         del self._unfiled_scores[:n_steps]
         counts = (n_steps, n_steps * member.batch_size)
         for name, total, count in zip(_SCORE_NAMES, sums, counts, strict=False):
@@ -60,10 +60,18 @@ class Course:
             for name, total in zip(_SCORE_NAMES, valid_scores, strict=False):
                 self.history.setdefault(f"valid_{name}", []).append(total / member.n_valid)
 
+        self._judge(state, valid_scores)
+
+    def expected_steps(self) -> int:
+        return self.steps if self.finished else self.member.expected_steps(self._best_epoch)
+
+    def _judge(self, state: NDArray[Any] | None, valid_scores: list[float]) -> None:
+        member = self.member
         self.finished = self.epochs == member.epoch_limit
         if member.stops_early:
             if valid_scores[0] < self._best_loss or self.epochs == 1:
                 self._best_epoch, self._best_loss = self.epochs, valid_scores[0]
-            self.finished |= self.epochs - self._best_epoch >= member.settings.patience
+            stalled = self.epochs - self._best_epoch >= member.settings.patience
+            self.finished |= stalled and self.steps >= member.settings.min_steps
         if state is not None and (self._best_epoch == self.epochs or not member.stops_early):
-            self.kept_state = state.copy()
+            self.kept_state = state.copy()  # a view would hold on to the whole round

@@ -4,6 +4,7 @@ import sys
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
+from functools import cache
 
 import torch
 from torch import Tensor
@@ -38,13 +39,24 @@ def clock(device: torch.device) -> float:
 
 
 @contextmanager
+def _one_thread() -> Iterator[None]:
+    """Kernels this small are slower on several threads, and may round differently."""
+    before = torch.get_num_threads()
+    torch.set_num_threads(1)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(before)
+
+
+@contextmanager
 def training_mode(device: torch.device) -> Iterator[None]:
-    """No autograd and no denormal numbers, which Adam's averages for dead units decay into."""
+    """One thread, no autograd, and no denormals, which Adam's averages for dead units become."""
     was_flushing = sys.float_info.min / 2 == 0
     on_device = torch.cuda.device(device) if device.type == "cuda" else nullcontext()
     torch.set_flush_denormal(True)
     try:
-        with torch.inference_mode(), on_device:
+        with torch.inference_mode(), _one_thread(), on_device:
             yield
     finally:
         torch.set_flush_denormal(was_flushing)
@@ -72,9 +84,9 @@ class ReplayedStep:
         for tensor, saved in zip(stack.changing_tensors(), before, strict=True):
             tensor.copy_(saved)
 
-    def __call__(self, rows: Tensor, target: Tensor, share: Tensor, prediction: Tensor) -> None:
+    def __call__(self, rows: Tensor, target: Tensor, slope: Tensor, prediction: Tensor) -> None:
         *inputs, output = self._arguments
-        for fixed, given in zip(inputs, (rows, target, share), strict=True):
+        for fixed, given in zip(inputs, (rows, target, slope), strict=True):
             fixed.copy_(given)
         self._replay()
         prediction.copy_(output)
@@ -82,13 +94,24 @@ class ReplayedStep:
 
 def capture_graph(work: Callable[[], None]) -> Callable[[], None]:
     """Record `work` as a CUDA graph, after the side-stream warm-up that capture requires."""
-    stream = torch.cuda.Stream()  # type: ignore[no-untyped-call]
+    stream = _capture_stream(torch.cuda.current_device())
     stream.wait_stream(torch.cuda.current_stream())
     with torch.cuda.stream(stream):
         for _ in range(_STEPS_BEFORE_CAPTURE):
             work()
     torch.cuda.current_stream().wait_stream(stream)
     graph = torch.cuda.CUDAGraph()
-    with torch.cuda.graph(graph, stream=stream):
+    # The first capture makes tensors that every later one updates, so not inference tensors.
+    with (
+        torch.inference_mode(False),
+        torch.cuda.graph(graph, stream=stream),
+        torch.inference_mode(),
+    ):
         work()
     return graph.replay
+
+
+@cache
+def _capture_stream(card: int) -> torch.cuda.Stream:
+    """One for all captures, because cuBLAS keeps a workspace for each stream it has seen."""
+    return torch.cuda.Stream(card)  # type: ignore[no-untyped-call]

@@ -6,6 +6,7 @@ each block for all its members, because that is what batched kernels read and wr
 """
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
@@ -59,12 +60,13 @@ class Layout:
     def widths(self) -> list[int]:
         """Input, hidden and output widths, widened so that each matrix fills whole cache lines.
 
-        The added units start at zero, get no gradient and are dropped on export.
+        A lone input is joined by a column of zeros, as a vector takes another kernel in a stack of
+        one. The added units start at zero, get no gradient and are dropped on export.
         """
         hidden = [round_up(width, math.isqrt(CACHE_LINE_FLOATS)) for width in self.hidden]
         for edge in (0, -1):
             hidden[edge] = round_up(hidden[edge], CACHE_LINE_FLOATS)
-        return [self.n_features, *hidden, self.n_outputs]
+        return [max(self.n_features, 2), *hidden, self.n_outputs]
 
     @cached_property
     def shapes(self) -> Blocks[tuple[int, int]]:
@@ -91,12 +93,19 @@ class Layout:
 
     def split(self, states: Any) -> Blocks[Any]:
         """Views [member, out, in or 1] of an array or tensor of states [member, state]."""
+        return self._cut(len(states), lambda start, end: states[:, start:end])
+
+    def split_stack(self, parameters: Any, size: int) -> Blocks[Any]:
+        """Views [member, out, in or 1] of a stack's parameters; it has no running statistics."""
+        return self._cut(size, lambda start, end: parameters[size * start : size * end], n_kinds=4)
+
+    def _cut(self, size: int, take: Callable[[int, int], Any], n_kinds: int = 6) -> Blocks[Any]:
         blocks: Blocks[Any] = Blocks([], [], [], [], [], [])
         start = 0
-        for views, shapes in zip(blocks, self.shapes, strict=True):
+        for views, shapes in zip(blocks[:n_kinds], self.shapes, strict=False):
             for shape in shapes:
                 end = start + math.prod(shape)
-                views.append(states[:, start:end].reshape(len(states), *shape))
+                views.append(take(start, end).reshape(size, *shape))
                 start = end
         return blocks
 

@@ -43,8 +43,8 @@ def validate(
         if count:
             by_length[round_up(count, _VALIDATION_ROW_MULTIPLE)].append(index)
     scores = states.new_zeros(len(states), 2 if layout.n_classes else 1)  # [state, score]
+    device = states.device
     for length, indices in by_length.items():
-        device = states.device
         chosen = torch.tensor(indices, device=device)  # [chosen]
         first, count = torch.tensor([spans[i] for i in indices], device=device).T[:, :, None]
         at_once = max(1, _VALIDATION_ROWS_AT_ONCE[device.type] // length)
@@ -53,7 +53,8 @@ def validate(
             part = slice(start, start + at_once)
             real = offsets < count[part]  # [chosen, row]
             rows = (offsets * real + first[part]).view(-1)  # [chosen x row]
-            x = table.features.index_select(0, rows).view(len(real), length, -1).mT
+            # [chosen, feature, row]
+            x = table.features.index_select(0, rows).view(*real.shape, -1).mT
             labels = table.labels.index_select(0, rows).view(-1, 1, length)  # [chosen, 1, row]
             counted = real[:, None].to(states.dtype)  # [chosen, 1, row]
             predictions = _predict(layout, states.index_select(0, chosen[part]), x)

@@ -16,6 +16,7 @@ HIDDEN: dict[str, tuple[int, ...]] = {
     "ann4": (16, 32, 20, 16),
     "ann7": (16, 32, 64, 64, 32, 20, 16),
 }
+_USUAL_BEST_EPOCH = 20
 
 
 @dataclass(frozen=True)
@@ -24,8 +25,9 @@ class Settings:
 
     `epochs` trains exactly that long. Without it, a member with validation rows stops after
     `patience` epochs without a lower validation loss, or at `max_epochs`, and keeps its best
-    weights; a member with none trains for `unvalidated_epochs`. `validation_share` is for
-    whoever holds those rows out.
+    weights; a member with none trains for `unvalidated_epochs`. Patience cannot run out before
+    `min_steps`, because a small table's epochs are a step or two each. `validation_share` is for
+    whoever holds the validation rows out.
     """
 
     hidden: tuple[int, ...]
@@ -33,10 +35,11 @@ class Settings:
     weight_decay: float = 0.0
     batch_size: int = 64
     epochs: int | None = None
-    max_epochs: int = 200
-    patience: int = 15
+    max_epochs: int = 400
+    patience: int = 10
     validation_share: float = 0.15
-    unvalidated_epochs: int = 100
+    unvalidated_epochs: int = 200
+    min_steps: int = 300
 
     def __post_init__(self) -> None:
         def require(name: str, holds: bool, wanted: str) -> None:
@@ -53,7 +56,7 @@ class Settings:
         require("weight_decay", _is_number(decay) and decay >= 0, "a number, 0 or more")
         require("validation_share", _is_number(share) and 0 <= share < 1, "from 0 to below 1")
         require("batch_size", _is_count(self.batch_size, least=2), "a whole number, 2 or more")
-        counts = ["max_epochs", "patience", "unvalidated_epochs"]
+        counts = ["max_epochs", "patience", "unvalidated_epochs", "min_steps"]
         for name in counts if self.epochs is None else ["epochs", *counts]:
             require(name, _is_count(getattr(self, name)), "a whole number, 1 or more")
 
@@ -70,6 +73,16 @@ class Member:
     weight: NDArray[Any] | None = None  # [row]
     x_valid: NDArray[Any] | None = None  # [validation row, feature]
     y_valid: NDArray[Any] | None = None  # [validation row]
+
+    def __post_init__(self) -> None:
+        if self.x.ndim != 2 or not self.n_rows:
+            raise ValueError(f"x must be [row, feature] with at least one row, not {self.x.shape}")
+        shapes = {"y": (self.n_rows,), "weight": (self.n_rows,), "y_valid": (self.n_valid,)}
+        for name, shape in shapes.items():
+            values = getattr(self, name)
+            left_out = values is None and (name == "weight" or shape == (0,))
+            if not left_out and np.shape(values) != shape:
+                raise ValueError(f"{name} must have shape {shape}, not {np.shape(values)}")
 
     @property
     def n_rows(self) -> int:
@@ -97,6 +110,14 @@ class Member:
     def steps_after(self, epochs: int) -> int:
         """The step on which the last row of that many epochs is trained."""
         return int(-(-epochs * self.n_rows // self.batch_size))
+
+    def expected_steps(self, best_epoch: int = 0) -> int:
+        """A guess at all the steps that it will take, given its best epoch so far."""
+        limit = self.steps_after(self.epoch_limit)
+        if not self.stops_early:
+            return limit
+        epochs = max(best_epoch, _USUAL_BEST_EPOCH) + self.settings.patience
+        return min(limit, max(self.steps_after(epochs), self.settings.min_steps))
 
     def target_scaling(self) -> tuple[float, float]:
         """The mean and standard deviation that standardise the target; class codes stay."""

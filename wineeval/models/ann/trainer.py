@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator, Sequence
 import numpy as np
 import torch
 
+from wineeval.models.ann.course import Course
 from wineeval.models.ann.devices import cuda_available, find_device
 from wineeval.models.ann.layout import CACHE_LINE_FLOATS, Layout
 from wineeval.models.ann.loop import StackLoop
@@ -16,7 +17,8 @@ from wineeval.models.ann.spec import HIDDEN, Member, Settings, Trained
 __all__ = ["Trained", "cuda_available", "train", "warm_up"]
 
 # Beyond this many floats in one step, a CPU stack loses more to cache misses than it saves.
-_CPU_STACK_FLOATS = 1_000_000
+_CPU_STACK_FLOATS = 2_000_000
+_CUDA_STACK_MEMBERS = 4096
 _SECONDS_BETWEEN_REPORTS = 0.25
 
 
@@ -57,21 +59,25 @@ def warm_up(device: str = "cpu") -> None:
 
 
 class _Progress:
-    """Steps done over steps allowed. A member that stops early has done all of its own."""
+    """Steps done over steps expected."""
 
     def __init__(self, members: Sequence[Member], report: Callable[[float], None] | None) -> None:
         self._report = report
-        self._total = sum(map(_step_limit, members))
-        self._done: dict[int, int] = {}
+        self._done = [0] * len(members)
+        self._expected = [member.expected_steps() for member in members]
+        self._share = 0.0
         self._reported_at = time.monotonic()
 
-    def advance(self, index: int, steps: int) -> None:
-        self._done[index] = max(steps, self._done.get(index, 0))
-
-    def report_if_due(self) -> None:
-        if self._report and time.monotonic() - self._reported_at >= _SECONDS_BETWEEN_REPORTS:
+    def update(self, courses: Sequence[Course]) -> None:
+        if not self._report:
+            return
+        for course in courses:
+            self._done[course.index] = course.steps
+            self._expected[course.index] = course.expected_steps()
+        if time.monotonic() - self._reported_at >= _SECONDS_BETWEEN_REPORTS:
             self._reported_at = time.monotonic()
-            self._report(sum(self._done.values()) / self._total)
+            self._share = max(self._share, sum(self._done) / sum(self._expected))
+            self._report(self._share)
 
     def finish(self) -> None:
         if self._report:
@@ -84,16 +90,14 @@ def _train_stack(
     loop = StackLoop(members, device, dtype)
     while courses := loop.courses:
         finished = loop.run_round()
-        for course in courses:
-            progress.advance(course.index, course.last_step if course.finished else course.steps)
-        progress.report_if_due()
+        progress.update(courses)
         yield from finished
 
 
 def _plan_stacks(members: Sequence[Member], device: torch.device) -> list[list[int]]:
     """The indices in each stack. Members of like length go together, so that stacks stay full."""
     by_layout = defaultdict(list)
-    for index in sorted(range(len(members)), key=lambda index: -_step_limit(members[index])):
+    for index in sorted(range(len(members)), key=lambda index: -members[index].expected_steps()):
         by_layout[Layout.of(members[index])].append(index)
     return [
         stack
@@ -106,14 +110,11 @@ def _largest_stack(layout: Layout, device: torch.device) -> int:
     if layout.batch_size % CACHE_LINE_FLOATS:
         return 1  # its activations would be aligned, and so rounded, by position
     if device.type == "cuda":
-        return 4096
+        return _CUDA_STACK_MEMBERS
+    # Beside each parameter: its gradient, its rate and three numbers of Adam's.
     floats = 6 * layout.n_parameters + 3 * sum(layout.widths) * layout.batch_size
     return max(1, _CPU_STACK_FLOATS // floats)
 
 
 def _divide(indices: list[int], n_parts: int) -> list[list[int]]:
     return [part.tolist() for part in np.array_split(indices, n_parts)]
-
-
-def _step_limit(member: Member) -> int:
-    return member.steps_after(member.epoch_limit)
