@@ -1,13 +1,121 @@
-from dataclasses import dataclass
+"""What to run, and where. Flags, TOML files and the Python API all build these types."""
+
+from dataclasses import asdict, dataclass
+from typing import Any, Literal
+
+from wineeval.errors import InputError
+from wineeval.options import (
+    Options,
+    choice,
+    edges,
+    names,
+    number,
+    option,
+    parameters,
+    some_names,
+    switch,
+    text,
+    whole,
+)
+
+Kind = Literal["classify", "regress"]
+Parameters = dict[str, dict[str, Any]]
+
+# Stands for `data` or `test` when the table came from memory.
+FRAME = "<DataFrame>"
 
 
 @dataclass(frozen=True)
-class Reading:
+class Reading(Options):
     """How to read a file. None means: work it out, and stop where it is ambiguous."""
 
-    sheet: str | None = None
-    sep: str | None = None
-    decimal: str | None = None
-    encoding: str | None = None
-    header_line: int | None = None
-    date_order: str | None = None
+    sheet: str | None = option(None, text, "NAME", "the workbook's sheet")
+    sep: str | None = option(None, text, "CHAR", "the separator between cells")
+    decimal: str | None = option(None, choice(".", ","), "CHAR", "the decimal mark: . or ,")
+    encoding: str | None = option(None, text, "NAME", "an encoding other than UTF or Windows-1252")
+    header_line: int | None = option(None, whole(1), "N", "the line that holds the column names")
+    date_order: str | None = option(None, choice("dmy", "mdy"), "dmy|mdy", "how to read 01/02/2024")
+
+
+@dataclass(frozen=True)
+class Question(Reading):
+    """The table, what to predict from it, and which rows belong together."""
+
+    data: str = option("red", text, "DATA", "red (default), white, both, or a file")
+    target: str | None = option(None, text, "COL", "the column to predict (wine: quality)")
+    kind: Kind | None = option(
+        None, choice("classify", "regress"), "classify|regress", "inferred from the target"
+    )
+    bins: tuple[float, ...] = option((), edges, "4,6", "cut the target at these upper edges")
+    order: tuple[str, ...] = option((), names, "low,high", "the order of text classes")
+    positive: str | None = option(None, text, "LABEL", "the positive class of two (the rarer)")
+    features: tuple[str, ...] = option((), names, "a,b", "the columns to use; * is the usual ones")
+    drop: tuple[str, ...] = option((), names, "a,b", "columns to leave out")
+    group: str | None = option(None, text, "COL", "keep rows that share this value in one fold")
+    time: str | None = option(None, text, "COL", "train on the past only; none to shuffle")
+    test: str | None = option(None, text, "FILE", "score on this fixed test table")
+    copies: str = option(
+        "auto", choice("auto", "group", "drop", "split"), "auto|group|drop|split", "identical rows"
+    )
+
+
+@dataclass(frozen=True)
+class Experiment(Question):
+    """One frozen, validated description of what to run. It alone decides the predictions."""
+
+    models: tuple[str, ...] = option(
+        ("default",), some_names, "a,b", "names from `list`, or package.module:factory"
+    )
+    set: Parameters = option({}, parameters, "MODEL.NAME=VALUE", "a model's parameter; repeatable")
+    balance: tuple[str, ...] = option((), names, "a,b", "balancings (all; regression: none)")
+    prepare: tuple[str, ...] = option(
+        ("none",), some_names, "a,b+c", "preparations to compare, such as none,outliers:2+log"
+    )
+    epochs: int | None = option(None, whole(1), "N", "exactly N ANN epochs, no early stopping")
+    folds: int = option(5, whole(2, 1000), "N", "cross-validation folds (5)")
+    repeats: int = option(1, whole(1, 1000), "N", "repeats with new folds (1)")
+    holdout: float | None = option(None, number(0, 1), "SHARE", "one split in place of the folds")
+    seed: int = option(0, whole(0), "N", "fixes the folds and every model (0)")
+    model_seed: int = option(0, whole(0), "N", "reseeds the models and keeps the folds (0)")
+    metrics: tuple[str, ...] = option((), names, "a,b", "further metrics")
+    sort: str | None = option(None, text, "METRIC", "rank and tune by this (macro_f1 or rmse)")
+    tune: bool = option(False, switch, "", "nested parameter search for every model")
+    search: str = option("random", choice("random", "grid"), "random|grid", "how to tune (random)")
+    space: Parameters = option({}, parameters, "MODEL.NAME=a,b", "values to try; repeatable")
+    budget: int = option(10, whole(1), "N", "candidates in a random search (10)")
+    inner_folds: int = option(3, whole(2, 1000), "N", "folds inside each training fold (3)")
+    subsets: bool = option(False, switch, "", "nested feature-subset search for every model")
+    max_subsets: int = option(255, whole(1), "N", "above this many, search stepwise (255)")
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.test is not None and self.holdout is not None:
+            raise InputError("--test and --holdout both say what to score on; give one")
+        if self.kind == "regress" and (self.bins or self.order or self.positive):
+            raise InputError("--bins, --order and --positive are about classes, not --kind regress")
+
+    def changed(self) -> dict[str, Any]:
+        """The options that differ from their defaults."""
+        defaults = asdict(Experiment())
+        return {name: value for name, value in asdict(self).items() if value != defaults[name]}
+
+
+@dataclass(frozen=True)
+class Execution(Options):
+    """Where a run works and is stored."""
+
+    jobs: int | None = option(None, whole(1), "N", "worker processes (one for each core)")
+    device: str = option(
+        "auto", choice("auto", "cpu", "cuda"), "auto|cpu|cuda", "for the ANNs and xgboost"
+    )
+    timeout: float | None = option(None, number(0), "S", "seconds that one trial may work")
+    cluster: str | None = option(None, text, "ADDRESS", "run the trials on this Dask scheduler")
+    out: str | None = option(None, text, "DIR", "the run's folder (a new one in results/runs)")
+    overwrite: bool = option(False, switch, "", "replace the run that --out holds")
+    resume: str | None = option(None, text, "DIR", "finish this run")
+    extend: str | None = option(None, text, "RUN", "reuse this run's trials and add to them")
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.resume and (self.extend or self.out):
+            raise InputError("--resume finishes a run in its own folder; drop --extend and --out")

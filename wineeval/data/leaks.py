@@ -1,0 +1,61 @@
+"""Columns that would flatter every model: one that holds the answer, and a date that drifts."""
+
+import numpy as np
+import pandas as pd
+
+from wineeval.data.schema import Floats, Ints
+from wineeval.data.shuffle import shuffled
+from wineeval.data.target import Target, Values
+
+SAMPLE_ROWS = 5_000
+FEWEST_ROWS = 20
+
+
+def giveaways(coded: Floats, y: Values, target: Target, rows: Ints) -> list[int]:
+    """Columns by which alone `rows`, which hold no copies, sort into their targets."""
+    rows = rows[shuffled(len(rows), 0)[:SAMPLE_ROWS]]
+    if len(rows) < FEWEST_ROWS:
+        return []
+    sample, values = coded[rows], _comparable(y[rows], target)
+    return [
+        index
+        for index, column in enumerate(sample.T)
+        if _likeness(values[np.argsort(column, kind="stable")], target, forgive=True) >= 0.99
+    ]
+
+
+def drifts(time: Floats, y: Values, target: Target) -> bool:
+    """Whether rows that are neighbours in time have clearly similar targets."""
+    if len(y) < FEWEST_ROWS:
+        return False
+    # Shuffled first, so that the file's order within one day counts for nothing.
+    order = shuffled(len(y), 0)
+    order = order[np.argsort(time[order], kind="stable")]
+    return _likeness(_comparable(y[order], target), target) > max(0.1, 3 / np.sqrt(len(y)))
+
+
+def orders_rows(time: Floats) -> bool:
+    """Whether the rows run forward or backward in time, if only shop by shop."""
+    steps = np.diff(time[~np.isnan(time)])
+    forward, backward = (steps > 0).sum(), (steps < 0).sum()
+    return bool(forward + backward >= 10 and min(forward, backward) <= 0.15 * (forward + backward))
+
+
+def _comparable(y: Values, target: Target) -> Values:
+    return y if target.kind == "classify" else pd.Series(y).rank().to_numpy()
+
+
+def _likeness(values: Values, target: Target, forgive: bool = False) -> float:
+    """1 when neighbours are alike, 0 when they are no more alike than any two rows.
+
+    `forgive` overlooks the changes of class that even a perfect order has.
+    """
+    if target.kind == "regress":
+        changes, expected = (np.diff(values) ** 2).mean(), 2 * values.var()
+    else:
+        counts = np.bincount(values)
+        changes = (np.diff(values) != 0).sum() - forgive * ((counts > 0).sum() - 1)
+        expected = len(values) - (counts**2).sum() / len(values)
+        if expected < 2 * (counts > 0).sum() + 4:
+            return 0.0
+    return float(1 - changes / expected) if expected else 0.0

@@ -1,0 +1,190 @@
+"""Turning what a flag, a TOML file or a Python call gives into one checked value."""
+
+import ast
+import csv
+import json
+import math
+import os
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import field, fields
+from numbers import Integral, Real
+from typing import Any, Self
+
+from wineeval.errors import InputError, require_known, unknown
+
+Parser = Callable[[Any], Any]
+
+
+def option(default: Any, parse: Parser, metavar: str, about: str) -> Any:
+    """A dataclass field that is also a flag and a TOML key."""
+    metadata = {"parse": parse, "metavar": metavar, "about": about}
+    if default == {}:
+        return field(default_factory=dict, metadata=metadata)
+    return field(default=default, metadata=metadata)
+
+
+def flag(name: str) -> str:
+    return "--" + name.replace("_", "-")
+
+
+def parsed(name: str, parse: Parser, value: Any) -> Any:
+    """`parse(value)`, with the option's name in any error."""
+    try:
+        return parse(value)
+    except InputError as error:
+        raise InputError(f"{flag(name)}: {error}") from None
+
+
+class Options:
+    """Base of frozen dataclasses of `option` fields: parses each value on construction."""
+
+    __dataclass_fields__: Any
+
+    def __post_init__(self) -> None:
+        for spec in fields(self):  # type: ignore[arg-type]
+            value = getattr(self, spec.name)
+            if value is not None:
+                object.__setattr__(
+                    self, spec.name, parsed(spec.name, spec.metadata["parse"], value)
+                )
+
+    @classmethod
+    def names(cls) -> list[str]:
+        return list(cls.__dataclass_fields__)
+
+    @classmethod
+    def take(cls, given: Mapping[str, Any]) -> Self:
+        """Build from the keys that are this class's own."""
+        return cls(**{k: v for k, v in given.items() if k in cls.names() and v is not None})
+
+
+def text(value: Any) -> str:
+    if isinstance(value, os.PathLike):
+        return os.fspath(value)
+    if not isinstance(value, str | Real):
+        raise InputError(f"expected a name, got a {type(value).__name__}")
+    return str(value)
+
+
+def switch(value: Any) -> bool:
+    if not isinstance(value, bool):
+        raise InputError(f"expected true or false, got {value!r}")
+    return value
+
+
+def names(value: Any) -> tuple[str, ...]:
+    """A list, or one comma-separated string in which quotes protect commas."""
+    if isinstance(value, str):
+        value = next(csv.reader([value.replace("\n", " ")], skipinitialspace=True), [])
+    elif not isinstance(value, Iterable):
+        value = [value]
+    return tuple(dict.fromkeys(name for item in value if (name := text(item).strip())))
+
+
+def some_names(value: Any) -> tuple[str, ...]:
+    if not (found := names(value)):
+        raise InputError("name at least one")
+    return found
+
+
+def choice(*allowed: str) -> Parser:
+    def parse(value: Any) -> str:
+        if value not in allowed:
+            raise unknown("value", str(value), allowed)
+        return value
+
+    return parse
+
+
+def whole(least: int, most: int = 2**63 - 1) -> Parser:
+    def parse(value: Any) -> int:
+        digits = isinstance(value, str) and value.strip().removeprefix("-").isdecimal()
+        if not digits and (isinstance(value, bool) or not isinstance(value, Integral)):
+            raise InputError(f"expected a whole number, got {value!r}")
+        if not least <= int(value) <= most:
+            bound = f"at least {least}" if int(value) < least else f"at most {most:,}"
+            raise InputError(f"must be {bound}, got {value}")
+        return int(value)
+
+    return parse
+
+
+def number(above: float = -math.inf, below: float = math.inf) -> Parser:
+    def parse(value: Any) -> float:
+        try:
+            found = float(value)
+        except (TypeError, ValueError):
+            raise InputError(f"expected a number, got {value!r}") from None
+        if not above < found < below:
+            limits = [f"above {above:g}"] * (above > -math.inf)
+            limits += [f"below {below:g}"] * (below < math.inf)
+            raise InputError(f"must be {' and '.join(limits) or 'finite'}, got {value}")
+        return found
+
+    return parse
+
+
+def edges(value: Any) -> tuple[float, ...]:
+    found = tuple(number()(name) for name in names(value))
+    if list(found) != sorted(set(found)):
+        raise InputError(f"the edges must rise, got {value}")
+    return found
+
+
+def parameters(value: Any) -> dict[str, dict[str, Any]]:
+    """{model: {parameter: value}} from that, from {"model.parameter": value} or from flags."""
+    if isinstance(value, Mapping):
+        pairs = list(value.items())
+    else:
+        pairs = [_assignment(item) for item in (value if isinstance(value, list) else [value])]
+    nested: dict[str, dict[str, Any]] = {}
+    for key, setting in pairs:
+        if isinstance(setting, Mapping) and not _names_a_parameter(key):
+            nested.setdefault(key, {}).update(setting)
+        elif _names_a_parameter(key):
+            label, _, name = key.rpartition(".")
+            nested.setdefault(label, {})[name] = setting
+        else:
+            raise InputError(f"expected MODEL.PARAMETER=VALUE, got {key!r}")
+    try:
+        # What is run must be what is stored, so values take their JSON form now.
+        return json.loads(json.dumps(nested, default=_plain, allow_nan=False))
+    except (TypeError, ValueError) as error:
+        raise InputError(f"values must be finite numbers, text, lists or tables: {error}") from None
+
+
+def _names_a_parameter(key: str) -> bool:
+    return "." in key.rpartition(":")[2]
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, range):
+        return list(value)
+    if hasattr(value, "tolist"):
+        return value.tolist()
+    raise TypeError(f"got a {type(value).__name__}; put it in the estimator instead")
+
+
+def _assignment(item: Any) -> tuple[str, Any]:
+    key, equals, value = str(item).partition("=")
+    if not equals:
+        raise InputError(f"expected MODEL.PARAMETER=VALUE, got {item!r}")
+    return key.strip(), _literal(value.strip())
+
+
+def _literal(value: str) -> Any:
+    for read in (json.loads, ast.literal_eval):
+        try:
+            return read(value)
+        except (ValueError, SyntaxError):
+            continue
+    if "," in value:
+        return [_literal(part.strip()) for part in value.strip("[]").split(",")]
+    return value
+
+
+def check_keys(given: Mapping[str, Any], known: Iterable[str]) -> dict[str, Any]:
+    """The options with their keys spelled as in Python; an unknown key is an error."""
+    spelled = {key.replace("-", "_"): value for key, value in given.items()}
+    require_known("option", spelled, known)
+    return spelled

@@ -1,0 +1,1 @@
+"""The rules of a fair comparison: folds, preparation, balancing and metrics."""

@@ -1,0 +1,152 @@
+"""Balancings. Each says how to build a training set from the training rows, and holds no rows."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from wineeval.data.schema import Floats, Ints
+from wineeval.experiment import Kind
+
+NEIGHBOURS = 5
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """Row i is row `source[i]`. The last len(`partner`) rows move `step` of the way, at most
+    half, towards their partner."""
+
+    source: Ints
+    weight: Floats | None = None
+    partner: Ints | None = None
+    step: Floats | None = None
+    note: str = ""
+
+    def cook(self, coded: Floats, measured: Ints) -> Floats:
+        """Only the `measured` columns move: categories, flags and gaps stay the source's."""
+        rows = coded[self.source]
+        if self.partner is not None and self.step is not None:
+            made = rows[len(rows) - len(self.partner) :]
+            for index in measured:
+                column = coded[:, index]
+                gap = np.nan_to_num(column[self.partner] - made[:, index])
+                moved = made[:, index] + self.step * gap
+                made[:, index] = moved if (column % 1 > 0).any() else np.round(moved)
+        return rows
+
+
+@dataclass(frozen=True)
+class Balancing:
+    """`recipe(x, levels, seed)`; None where the `none` model's probabilities are adjusted instead.
+    `size(counts)` is how many rows it makes of levels with these counts."""
+
+    summary: str
+    recipe: Callable[[Floats, Ints, int], Recipe] | None
+    size: Callable[[Ints], Any] = np.sum
+    kinds: tuple[Kind, ...] = ("classify", "regress")
+    imports: tuple[str, ...] = ()
+
+
+def inverse_frequency(levels: Ints) -> Floats:
+    counts = np.bincount(levels)
+    return len(levels) / ((counts > 0).sum() * counts[levels])
+
+
+def adjust_by_prior(probabilities: Floats, counts: Ints) -> Floats:
+    """Divide each class's probability by the square root of its training share."""
+    adjusted = probabilities / np.sqrt(np.maximum(counts, 1) / counts.sum())
+    return adjusted / adjusted.sum(axis=1, keepdims=True)
+
+
+def _none(x: Floats, levels: Ints, seed: int) -> Recipe:
+    return Recipe(np.arange(len(levels)))
+
+
+def _weights(x: Floats, levels: Ints, seed: int) -> Recipe:
+    return Recipe(np.arange(len(levels)), weight=inverse_frequency(levels))
+
+
+def _under(x: Floats, levels: Ints, seed: int) -> Recipe:
+    from imblearn.under_sampling import RandomUnderSampler
+
+    return Recipe(_resampled(RandomUnderSampler(random_state=seed), levels))
+
+
+def _over(x: Floats, levels: Ints, seed: int) -> Recipe:
+    from imblearn.over_sampling import RandomOverSampler
+
+    return Recipe(_resampled(RandomOverSampler(random_state=seed), levels))
+
+
+def _resampled(sampler: Any, levels: Ints) -> Ints:
+    return sampler.fit_resample(np.arange(len(levels))[:, None], levels)[0].ravel()
+
+
+def _smote(x: Floats, levels: Ints, seed: int) -> Recipe:
+    """SMOTE runs on an identity matrix, so that each row it makes spells out its two parents."""
+    from imblearn.over_sampling import SMOTE
+    from scipy import sparse
+    from sklearn.neighbors import NearestNeighbors
+
+    class ByFeatures(NearestNeighbors):
+        def fit(self, markers: Any, y: None = None) -> Any:
+            return super().fit(x[markers.indices])
+
+        def kneighbors(self, markers: Any, return_distance: bool = False) -> Any:
+            found = super().kneighbors(
+                x[markers.indices], min(self.n_neighbors, markers.shape[0]), return_distance=False
+            )
+            # A lone row is its own neighbour, so it is repeated.
+            return np.repeat(found, 2, axis=1) if found.shape[1] == 1 else found
+
+    smote = SMOTE(k_neighbors=ByFeatures(n_neighbors=NEIGHBOURS + 1), random_state=seed)
+    mixes = smote.fit_resample(sparse.identity(len(levels), format="csr"), levels)[0]
+    made = sparse.csr_matrix(mixes)[len(levels) :]
+    first, last = made.indptr[:-1], made.indptr[1:] - 1
+    nearer = np.where(made.data[first] >= made.data[last], first, last)
+    further = first + last - nearer
+    counts = np.bincount(levels)
+    fewest, note = counts[counts > 0].min(), ""
+    if fewest <= NEIGHBOURS and made.shape[0]:
+        note = "SMOTE repeated a class's lone row" if fewest == 1 else "SMOTE's neighbours capped"
+    source = np.concatenate([np.arange(len(levels)), made.indices[nearer]])
+    return Recipe(source, None, made.indices[further], made.data[further], note)
+
+
+def _all_as_largest(counts: Ints) -> Any:
+    return counts.max() * (counts > 0).sum()
+
+
+def _all_as_smallest(counts: Ints) -> Any:
+    return counts[counts > 0].min() * (counts > 0).sum()
+
+
+_IMBLEARN = ("imblearn.over_sampling", "imblearn.under_sampling")
+BALANCINGS = {
+    "none": Balancing("the rows as they are", _none),
+    "weights": Balancing("weights each row by its class's inverse frequency", _weights),
+    "under": Balancing(
+        "cuts every class to the smallest", _under, _all_as_smallest, imports=_IMBLEARN
+    ),
+    "over": Balancing(
+        "repeats rows up to the largest class", _over, _all_as_largest, imports=_IMBLEARN
+    ),
+    "smote": Balancing(
+        "makes rows between neighbours, up to the largest class",
+        _smote,
+        _all_as_largest,
+        ("classify",),
+        _IMBLEARN,
+    ),
+    "prior": Balancing(
+        "divides the `none` model's probabilities by the root of each class's share",
+        None,
+        kinds=("classify",),
+    ),
+}
+
+
+def fitted_as(balance: str) -> str:
+    """The balancing whose fits a trial uses."""
+    return balance if BALANCINGS[balance].recipe else "none"

@@ -1,0 +1,146 @@
+"""Metrics by name."""
+
+import math
+import re
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from wineeval.data.target import Target
+from wineeval.errors import InputError, unknown
+from wineeval.experiment import Kind
+from wineeval.protocol import formulas as f
+from wineeval.protocol.outcome import Outcome
+
+
+@dataclass(frozen=True)
+class Metric:
+    """`compute` gives NaN where the metric is undefined. `tasks` holds "classify", "regress", or
+    "ordered" for classes that have an order."""
+
+    name: str
+    title: str
+    compute: Callable[[Outcome], float]
+    tasks: tuple[str, ...] = ("classify",)
+    higher_is_better: bool = True
+    bounds: tuple[float, float] = (0.0, 1.0)
+    needs_scores: bool = False
+
+    @property
+    def sign(self) -> int:
+        return 1 if self.higher_is_better else -1
+
+    def suits(self, target: Target) -> bool:
+        return target.kind in self.tasks or (target.ordered and "ordered" in self.tasks)
+
+
+def _loss(name: str, title: str, compute: Callable[[Outcome], float], *tasks: str) -> Metric:
+    return Metric(name, title, compute, tasks, False, (0.0, math.inf), compute is f.log_loss)
+
+
+def _of_positive(by_class: Callable[[Outcome], Any]) -> Callable[[Outcome], float]:
+    return lambda outcome: f.positive_or_mean(by_class(outcome), outcome)
+
+
+def _f_beta(beta: float) -> Metric:
+    return Metric(f"f{beta:g}", f"F{beta:g}", _of_positive(lambda o: f.class_f(o, beta)))
+
+
+def _within(gap: float) -> Metric:
+    return Metric(f"within_{gap:g}", f"within {gap:g}", lambda o: f.within(o, gap), ("regress",))
+
+
+_NUMBERS = ("regress", "ordered")
+METRICS = {
+    metric.name: metric
+    for metric in (
+        Metric("accuracy", "accuracy", f.accuracy),
+        Metric("macro_f1", "macro-F1", lambda o: float(f.class_f(o).mean())),
+        Metric("point_auc", "point AUC", f.point_auc),
+        Metric("balanced_accuracy", "balanced accuracy", f.balanced_accuracy),
+        Metric("precision", "precision", _of_positive(f.class_precision)),
+        Metric("recall", "recall", _of_positive(f.class_recall)),
+        Metric("weighted_f1", "weighted F1", f.weighted_f1),
+        _f_beta(0.5),
+        Metric("mcc", "MCC", f.mcc, bounds=(-1.0, 1.0)),
+        Metric("roc_auc", "ROC AUC", f.roc_auc, needs_scores=True),
+        Metric("average_precision", "average precision", f.average_precision, needs_scores=True),
+        _loss("log_loss", "log loss", f.log_loss, "classify"),
+        Metric("within_one", "within one class", f.within_one, ("ordered",)),
+        Metric(
+            "quadratic_kappa", "quadratic kappa", f.quadratic_kappa, ("ordered",), True, (-1, 1)
+        ),
+        _loss("rmse", "RMSE", lambda o: math.sqrt(f.mse(o)), "regress"),
+        _loss("mae", "MAE", lambda o: float(np.abs(o.errors).mean()), *_NUMBERS),
+        _loss("mse", "MSE", f.mse, "regress"),
+        Metric("r2", "R2", f.r2, ("regress",), bounds=(-math.inf, 1.0)),
+        Metric("pearson_r", "Pearson r", f.pearson_r, ("regress",), bounds=(-1.0, 1.0)),
+        _within(0.5),
+        _loss("level_mse", "level MSE", lambda o: f.mean_over_levels(o, o.errors**2), *_NUMBERS),
+        _loss("level_mae", "level MAE", lambda o: f.mean_over_levels(o, abs(o.errors)), *_NUMBERS),
+    )
+}
+BUILT_IN = frozenset(METRICS)
+HEADLINE: dict[Kind, tuple[str, ...]] = {
+    "classify": ("accuracy", "macro_f1", "point_auc"),
+    "regress": ("rmse", "mae", "mse", "r2", "pearson_r"),
+}
+DEFAULT_SORT: dict[Kind, str] = {"classify": "macro_f1", "regress": "rmse"}
+_FAMILIES = {r"f_?(\d*\.?\d+)": _f_beta, r"within[_:](\d*\.?\d+)": _within}
+
+
+def spelled(name: str) -> str:
+    return name if name in METRICS else name.strip().lower().replace("-", "_")
+
+
+def find_metric(name: str, target: Target) -> Metric:
+    name = spelled(name)
+    metric = METRICS.get(name)
+    for pattern, make in _FAMILIES.items():
+        if metric is None and (match := re.fullmatch(pattern, name)):
+            metric = make(float(match[1]))
+    if metric is None:
+        raise unknown("metric", name, METRICS)
+    if not metric.suits(target):
+        if "ordered" in metric.tasks and target.kind == "classify":
+            raise InputError(f"{name} needs ordered classes; give their order with --order")
+        raise InputError(f"{name} is no metric for this task, which is to {target.kind}")
+    return metric
+
+
+def chosen_metrics(names: Iterable[str], target: Target) -> list[Metric]:
+    """The headline metrics, then the named ones."""
+    found = [find_metric(name, target) for name in (*HEADLINE[target.kind], *names)]
+    return list({metric.name: metric for metric in found}.values())
+
+
+def register_metric(
+    name: str,
+    function: Callable[[Any, Any], float],
+    *,
+    kind: Kind = "classify",
+    higher_is_better: bool = True,
+    probabilities: bool = False,
+) -> None:
+    """Add `function(truth, prediction)` as a metric. Both are arrays of the user's own labels.
+
+    With `probabilities`, the second is [row, class] instead, classes in their sorted order.
+    Raises InputError if the name is a built-in metric's.
+    """
+    if name in BUILT_IN or not name.isidentifier():
+        raise InputError(f"{name!r} cannot name a metric: use a new name of letters, digits and _")
+
+    def compute(outcome: Outcome) -> float:
+        labels, output = outcome.target.labels, outcome.output
+        if probabilities and not output.are_probabilities:
+            return math.nan
+        answers = output.scores if probabilities else labels(output.prediction)
+        try:
+            return float(function(labels(outcome.truth), answers))
+        except Exception as error:
+            raise InputError(f"the metric {name} raised {type(error).__name__}: {error}") from error
+
+    unbounded = (-math.inf, math.inf)
+    METRICS[name] = Metric(name, name, compute, (kind,), higher_is_better, unbounded, probabilities)

@@ -1,0 +1,175 @@
+"""What a model is handed: training rows, prepared and balanced on demand, and inner splits."""
+
+from collections.abc import Callable, Hashable
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from typing import Any, TypeVar
+
+import numpy as np
+from cachetools import LRUCache
+
+from wineeval.data.dataset import Dataset
+from wineeval.data.schema import Floats, Ints
+from wineeval.data.shuffle import seed_for
+from wineeval.data.target import Values
+from wineeval.protocol.balance import BALANCINGS, Recipe
+from wineeval.protocol.folds import Split, hold_out, k_fold
+from wineeval.protocol.prepare import Preparer
+from wineeval.protocol.steps import Steps, inliers
+
+T = TypeVar("T")
+
+MATRIX_BYTES = 384 << 20
+RECIPE_BYTES = 128 << 20
+
+
+class Source:
+    """A data set, with bounded caches through which models share the work on each fold."""
+
+    def __init__(self, data: Dataset, seed: int, model_seed: int = 0) -> None:
+        self.data, self.seed, self.model_seed = data, seed, model_seed
+        # Apart, so that large matrices never evict the small results that were slow to find.
+        self.matrices: LRUCache[Hashable, Any] = LRUCache(MATRIX_BYTES, _bytes)
+        self.recipes: LRUCache[Hashable, Any] = LRUCache(RECIPE_BYTES, _bytes)
+
+
+@dataclass(frozen=True)
+class Sample:
+    """`x` is prepared by `preparer`, or coded where that is None. `source` indexes the Dataset."""
+
+    x: Floats
+    y: Values
+    weight: Floats | None
+    source: Ints
+    preparer: Preparer | None
+    note: str
+
+
+@dataclass(frozen=True)
+class Training:
+    """`key` names `rows` for caches and seeds. `columns` narrows the features to a subset."""
+
+    source: Source
+    key: tuple[Hashable, ...]
+    rows: Ints
+    prepare: str = "none"
+    balance: str = "none"
+    columns: tuple[int, ...] | None = None
+
+    @property
+    def data(self) -> Dataset:
+        return self.source.data
+
+    def kept_rows(self) -> Ints:
+        """The rows that the outlier step leaves."""
+        most, data = Steps.parse(self.prepare).outliers, self.data
+        if most is None:
+            return self.rows
+
+        def find() -> Ints:
+            numbers = data.x[np.ix_(self.rows, data.schema.indices("number"))]
+            kept = inliers(numbers, data.y[self.rows], data.target, most)
+            return self.rows[kept] if len(kept) > 1 else self.rows
+
+        return _cached(self.source.recipes, (self.key, "inliers", most), find)
+
+    def preparer(self) -> Preparer:
+        def learn() -> Preparer:
+            rows, data = self.kept_rows(), self.data
+            preparer, x = Preparer.learn(
+                data.x[rows], data.y[rows], data.schema, data.target, Steps.parse(self.prepare)
+            )
+            _cached(self.source.matrices, (self.key, self.prepare), lambda: x)
+            return preparer
+
+        return _cached(self.source.recipes, (self.key, self.prepare), learn)
+
+    def sample(self, raw: bool = False) -> Sample:
+        """The balanced training set; `raw` leaves it coded. Its `x` is shared: do not change it."""
+        recipe, rows = self._recipe(), self.kept_rows()
+        source = rows[recipe.source]
+        preparer = None if raw else self.preparer()
+        x = self._cooked(recipe) if raw else self._balanced(recipe)
+        if preparer is not None and self.columns is not None:
+            narrow = preparer.only(self.columns)
+            x, preparer = x[:, np.isin(preparer.kept, narrow.kept)], narrow
+        return Sample(x, self.data.y[source], recipe.weight, source, preparer, recipe.note)
+
+    def inner(self, k: int) -> list[tuple["Training", Ints]]:
+        """Up to k (training, test rows) pairs, split by the outer folds' rules before balancing."""
+        seed = seed_for(self.source.seed, *self.key, "inner")
+        splits = _cached(
+            self.source.recipes,
+            (self.key, "inner", k),
+            lambda: k_fold(self.data, self.rows, k, seed),
+        )
+        return [
+            self._part(split, "inner", k, i) for i, split in enumerate(splits) if _usable(split)
+        ]
+
+    def validation(self, share: float) -> tuple["Training", Ints] | None:
+        """The training that is left, and the rows held out; None if there is nothing to hold."""
+        seed = seed_for(self.source.seed, *self.key, "validation")
+        split = _cached(
+            self.source.recipes,
+            (self.key, "validation", share),
+            lambda: hold_out(self.data, self.rows, share, seed),
+        )
+        return self._part(split, "validation", share) if _usable(split) else None
+
+    def _part(self, split: Split, *name: Hashable) -> tuple["Training", Ints]:
+        return replace(self, key=(*self.key, *name), rows=split[0]), split[1]
+
+    def _prepared(self) -> Floats:
+        preparer = self.preparer()
+        return _cached(
+            self.source.matrices,
+            (self.key, self.prepare),
+            lambda: preparer.transform(self.data.x[self.kept_rows()]),
+        )
+
+    def _recipe(self) -> Recipe:
+        def make() -> Recipe:
+            levels = self.data.target.levels(self.data.y[self.kept_rows()])
+            recipe = BALANCINGS[self.balance].recipe
+            if recipe is None or self.balance == "none" or levels.min() == levels.max():
+                return Recipe(np.arange(len(levels)))
+            seed = seed_for(self.source.seed, self.source.model_seed, *self.key, self.balance)
+            return recipe(self._prepared(), levels, seed)
+
+        return _cached(self.source.recipes, (self.key, self.prepare, self.balance), make)
+
+    def _cooked(self, recipe: Recipe) -> Floats:
+        measured = self.data.schema.indices("number", "date")
+        return recipe.cook(self.data.x[self.kept_rows()], measured)
+
+    def _balanced(self, recipe: Recipe) -> Floats:
+        if recipe.partner is not None:
+            return _cached(
+                self.source.matrices,
+                (self.key, self.prepare, self.balance),
+                lambda: self.preparer().transform(self._cooked(recipe)),
+            )
+        x = self._prepared()
+        return x if np.array_equal(recipe.source, np.arange(len(x))) else x[recipe.source]
+
+
+def _usable(split: Split) -> bool:
+    return len(split[0]) > 1 and len(split[1]) > 0
+
+
+def _cached(cache: "LRUCache[Hashable, Any]", key: Hashable, make: Callable[[], T]) -> T:
+    if key in cache:
+        return cache[key]
+    value = make()
+    with suppress(ValueError):  # larger than the whole cache
+        cache[key] = value
+    return value
+
+
+def _bytes(value: Any) -> int:
+    if isinstance(value, np.ndarray):
+        return value.nbytes + 100
+    if isinstance(value, Recipe | Preparer):
+        value = list(vars(value).values())
+    return sum(map(_bytes, value)) if isinstance(value, list | tuple) else 32
