@@ -6,7 +6,7 @@ import json
 import math
 import os
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import field, fields
+from dataclasses import MISSING, field, fields
 from numbers import Integral, Real
 from typing import Any, Self
 
@@ -36,7 +36,10 @@ def parsed(name: str, parse: Parser, value: Any) -> Any:
 
 
 class Options:
-    """Base of frozen dataclasses of `option` fields: parses each value on construction."""
+    """Base of frozen dataclasses of `option` fields: parses each value on construction.
+
+    None stands for the default.
+    """
 
     __dataclass_fields__: Any
 
@@ -44,9 +47,10 @@ class Options:
         for spec in fields(self):  # type: ignore[arg-type]
             value = getattr(self, spec.name)
             if value is not None:
-                object.__setattr__(
-                    self, spec.name, parsed(spec.name, spec.metadata["parse"], value)
-                )
+                value = parsed(spec.name, spec.metadata["parse"], value)
+            else:
+                value = {} if spec.default is MISSING else spec.default
+            object.__setattr__(self, spec.name, value)
 
     @classmethod
     def names(cls) -> list[str]:
@@ -61,6 +65,8 @@ class Options:
 def text(value: Any) -> str:
     if isinstance(value, os.PathLike):
         return os.fspath(value)
+    if getattr(value, "shape", None) == ():  # a NumPy scalar
+        value = value.item()
     if not isinstance(value, str | Real):
         raise InputError(f"expected a name, got a {type(value).__name__}")
     return str(value)
@@ -75,8 +81,12 @@ def switch(value: Any) -> bool:
 def names(value: Any) -> tuple[str, ...]:
     """A list, or one comma-separated string in which quotes protect commas."""
     if isinstance(value, str):
-        value = next(csv.reader([value.replace("\n", " ")], skipinitialspace=True), [])
-    elif not isinstance(value, Iterable):
+        value = next(
+            csv.reader([value.replace("\r", " ").replace("\n", " ")], skipinitialspace=True), []
+        )
+    elif isinstance(value, set | frozenset):
+        value = sorted(value, key=text)
+    elif isinstance(value, Mapping | bytes) or not isinstance(value, Iterable):
         value = [value]
     return tuple(dict.fromkeys(name for item in value if (name := text(item).strip())))
 
@@ -89,7 +99,7 @@ def some_names(value: Any) -> tuple[str, ...]:
 
 def choice(*allowed: str) -> Parser:
     def parse(value: Any) -> str:
-        if value not in allowed:
+        if not isinstance(value, str) or value not in allowed:
             raise unknown("value", str(value), allowed)
         return value
 
@@ -112,8 +122,8 @@ def whole(least: int, most: int = 2**63 - 1) -> Parser:
 def number(above: float = -math.inf, below: float = math.inf) -> Parser:
     def parse(value: Any) -> float:
         try:
-            found = float(value)
-        except (TypeError, ValueError):
+            found = float(str(value) if isinstance(value, bool) else value)
+        except (TypeError, ValueError, OverflowError):
             raise InputError(f"expected a number, got {value!r}") from None
         if not above < found < below:
             limits = [f"above {above:g}"] * (above > -math.inf)
@@ -136,9 +146,12 @@ def parameters(value: Any) -> dict[str, dict[str, Any]]:
     if isinstance(value, Mapping):
         pairs = list(value.items())
     else:
-        pairs = [_assignment(item) for item in (value if isinstance(value, list) else [value])]
+        items = value if isinstance(value, list | tuple) else [value]
+        pairs = [_assignment(item) for item in items]
     nested: dict[str, dict[str, Any]] = {}
     for key, setting in pairs:
+        if not isinstance(key, str) or not key or key != key.strip("."):
+            raise InputError(f"expected MODEL.PARAMETER=VALUE, got {key!r}")
         if isinstance(setting, Mapping) and not _names_a_parameter(key):
             nested.setdefault(key, {}).update(setting)
         elif _names_a_parameter(key):
@@ -176,10 +189,10 @@ def _literal(value: str) -> Any:
     for read in (json.loads, ast.literal_eval):
         try:
             return read(value)
-        except (ValueError, SyntaxError):
+        except (ValueError, SyntaxError, TypeError):
             continue
-    if "," in value:
-        return [_literal(part.strip()) for part in value.strip("[]").split(",")]
+    if "," in value or (value.startswith("[") and value.endswith("]")):
+        return [_literal(part.strip()) for part in value.strip("[]").split(",") if part.strip()]
     return value
 
 
