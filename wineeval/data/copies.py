@@ -6,8 +6,10 @@ import numpy as np
 import pandas as pd
 
 from wineeval.data.schema import Floats, Ints
-from wineeval.data.shuffle import mix, shuffled
+from wineeval.data.shuffle import Hashes, mix, shuffled
 from wineeval.data.target import Values
+
+BLOCK_ROWS = 4096
 
 
 @dataclass(frozen=True)
@@ -21,30 +23,45 @@ class Repeats:
     agreeing: float
 
 
-def identical_rows(coded: Floats, shuffle: bool = False) -> Ints:
+def identical_rows(coded: Floats) -> Ints:
     """One number for each distinct row, in order of first appearance."""
-    hashes = np.zeros(len(coded), np.uint64)
-    order = step = shuffled(len(coded), 0) if shuffle else None
-    for column in coded.T:
-        bits = np.where(np.isnan(column), np.nan, column).view(np.uint64)
-        if step is not None:
-            # Powers of one permutation are as good as fresh ones, and need no further sort.
-            bits, order = bits[order], step[order]
-        hashes = mix(hashes + mix(bits) + np.uint64(1))
-    return pd.factorize(hashes)[0]
+    return pd.factorize(_hashes(coded))[0]
 
 
 def count_repeats(coded: Floats, y: Values) -> Repeats:
     groups = identical_rows(coded)
-    distinct = int(groups.max()) + 1
-    count = len(groups) - distinct
+    count = len(groups) - int(groups.max()) - 1
     if not count:
         return Repeats(groups, 0, 0, 1.0)
-    chance = len(groups) - 1 - int(identical_rows(coded, shuffle=True).max())
-    pairs = same_in_both(groups, pd.factorize(y)[0])
-    commonest = np.zeros(distinct, np.int64)
-    np.maximum.at(commonest, groups, np.bincount(pairs)[pairs])
-    return Repeats(groups, count, chance, float(commonest.sum() - distinct) / count)
+    by_chance = np.sort(_hashes(coded, shuffle=True))
+    repeated = np.bincount(groups)[groups] > 1
+    sets = pd.factorize(groups[repeated])[0]
+    pairs = same_in_both(sets, pd.factorize(y[repeated])[0])
+    commonest = np.zeros(sets.max() + 1, np.int64)
+    np.maximum.at(commonest, sets, np.bincount(pairs)[pairs])
+    chance = int((by_chance[1:] == by_chance[:-1]).sum())
+    return Repeats(groups, count, chance, float((commonest - 1).sum()) / count)
+
+
+def _hashes(coded: Floats, shuffle: bool = False) -> Hashes:
+    """Of each row, a cache-sized block at a time.
+
+    `shuffle` puts the rows in random order and slides column j up by j rows. That is as good as
+    shuffling each column on its own, and reads each row once.
+    """
+    size, width = coded.shape
+    order = shuffled(size, 0) if shuffle else np.arange(size)
+    hashes = np.empty(size, np.uint64)
+    for start in range(0, size, BLOCK_ROWS):
+        length = min(BLOCK_ROWS, size - start)
+        rows = order.take(np.arange(start, start + length + shuffle * width), mode="wrap")
+        block = coded.take(rows, axis=0)
+        block[np.isnan(block)] = np.nan  # NaN has many bit patterns
+        running = np.zeros(length, np.uint64)
+        for index, bits in enumerate(block.view(np.uint64).T):
+            running = mix(running + mix(bits[shuffle * index :][:length]) + np.uint64(1))
+        hashes[start : start + length] = running
+    return hashes
 
 
 def same_in_both(first: Ints, second: Ints) -> Ints:
@@ -64,4 +81,6 @@ def same_in_either(first: Ints, second: Ints) -> Ints:
 
 
 def first_of_each(groups: Ints) -> Ints:
-    return np.flatnonzero(~pd.Series(groups).duplicated().to_numpy())
+    first = np.full(groups.max() + 1, len(groups))
+    np.minimum.at(first, groups, np.arange(len(groups)))
+    return np.sort(first[first < len(groups)])

@@ -13,13 +13,16 @@ from wineeval.data.columns import ColumnKind, kind_of
 from wineeval.data.leaks import drifts, orders_rows
 from wineeval.data.read import Table, read_table
 from wineeval.data.schema import Floats, Ints, Schema, code_column
-from wineeval.data.screen import unusable_columns
+from wineeval.data.screen import lookalike_labels, names_rows, unusable_columns
 from wineeval.data.target import Target, Values, read_target
 from wineeval.data.wine import QUALITY, WINE, load_wine
 from wineeval.errors import InputError, require_known, unknown
 from wineeval.experiment import FRAME, Question, Reading
 
 Frames = dict[str, pd.DataFrame]
+
+# Rows with no date cannot go in forward folds; unasked, at most this share is given up.
+MOST_UNDATED = 0.05
 
 
 @dataclass(frozen=True)
@@ -28,6 +31,7 @@ class Dataset:
 
     `x` is coded by `schema`. `rows` are the row numbers in the user's table. Rows that share a
     number in `groups` stay in one fold. `unchosen` codes the usable columns that are not features.
+    `ids` indexes the features that are ids, which --features brought back.
     """
 
     name: str
@@ -44,6 +48,7 @@ class Dataset:
     time_column: str | None = None
     left_out: dict[str, str] = field(default_factory=dict)
     notes: tuple[str, ...] = ()
+    ids: tuple[int, ...] = ()
 
     def only(self, rows: Ints) -> "Dataset":
         arrays: dict[str, Any] = {
@@ -97,6 +102,7 @@ def load_dataset(question: Question, frames: Frames | None = None) -> Dataset:
         raise InputError(f"{used[0]!r} cannot be a feature: it is what the table predicts")
     left_out = unusable_columns(frame.drop(columns=hidden))
     usable = [name for name in frame.columns if name not in {*hidden, *left_out}]
+    ids = {name for name, why in left_out.items() if names_rows(why)}
     left_out |= {name: role for name, role in roles.items() if name}
 
     frame = _without_gaps(frame, [target_name, *filter(None, [time_name])], notes)
@@ -111,6 +117,7 @@ def load_dataset(question: Question, frames: Frames | None = None) -> Dataset:
     if question.test is not None:
         needed = [target_name, *features, *filter(None, [question.group, time_name])]
         frame = _with_test_table(frame, needed, question, frames.get("test"), notes)
+    notes += _lookalikes(frame, [target_name, *filter(None, [question.group]), *features])
     target, y = read_target(frame[target_name], question)
     schema = Schema.of(frame[features], frames.get("data"))
     unchosen = frame[[name for name in usable if name in frame and name not in features]]
@@ -128,6 +135,7 @@ def load_dataset(question: Question, frames: Frames | None = None) -> Dataset:
         time_column=time_name,
         left_out={name: why for name, why in left_out.items() if name not in features},
         notes=tuple(notes),
+        ids=tuple(index for index, name in enumerate(features) if name in ids),
     )
 
 
@@ -166,7 +174,12 @@ def _drifting_date(
         known = ~np.isnan(time)
         if not drifts(time[known], y[known], target):
             continue
-        if orders_rows(time) and not _groups_span_the_time(frame, time, question.group):
+        is_dated = known.mean() >= 1 - MOST_UNDATED
+        if (
+            is_dated
+            and orders_rows(time)
+            and not _groups_span_the_time(frame, time, question.group)
+        ):
             notes.append(
                 f"{name!r} orders the rows and neighbours' targets are alike, so the folds go "
                 "forward in time (--time none shuffles them)"
@@ -208,10 +221,17 @@ def _with_test_table(
     notes: list[str],
 ) -> pd.DataFrame:
     kinds = {name: kind_of(frame[name]) for name in needed}
-    test = open_table(str(question.test), given, question, kinds).frame
+    reading = question
+    if not Path(str(question.test)).suffix.lower().startswith(".xls"):
+        reading = replace(question, sheet=None)
+    table = open_table(str(question.test), given, reading, kinds)
+    test, test_notes = table.frame, list(table.notes)
     if missing := [name for name in needed if name not in test]:
         raise InputError(f"the test table lacks the column {missing[0]!r}")
-    test_notes: list[str] = []
+    if other := [name for name in needed if kind_of(test[name]) != kinds[name]]:
+        raise InputError(f"in the test table, {other[0]!r} is not a {kinds[other[0]]} column")
+    if test[needed[0]].isna().all():
+        raise InputError(f"the test table has no {needed[0]!r} to score against")
     test = _without_gaps(test, needed[:1], test_notes)
     notes += [f"in the test table, {note}" for note in test_notes]
     shared = [
@@ -219,6 +239,12 @@ def _with_test_table(
     ]
     texts = {name: "category" for name in shared if kind_of(frame[name]) == "text"}
     return pd.concat([frame[shared], test[shared]]).astype(texts)
+
+
+def _lookalikes(frame: pd.DataFrame, names: list[str]) -> list[str]:
+    pairs = {name: pair for name in names if (pair := lookalike_labels(frame[name]))}
+    shown = [f"{a!r} and {b!r} in {name!r}" for name, (a, b) in list(pairs.items())[:3]]
+    return [f"labels that look alike are kept apart: {'; '.join(shown)}"] if shown else []
 
 
 def _groups(frame: pd.DataFrame, group: str | None) -> Ints:

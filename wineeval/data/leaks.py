@@ -9,6 +9,7 @@ from wineeval.data.target import Target, Values
 
 SAMPLE_ROWS = 5_000
 FEWEST_ROWS = 20
+GIVEN_AWAY = 0.99
 
 
 def giveaways(coded: Floats, y: Values, target: Target, rows: Ints) -> list[int]:
@@ -17,11 +18,7 @@ def giveaways(coded: Floats, y: Values, target: Target, rows: Ints) -> list[int]
     if len(rows) < FEWEST_ROWS:
         return []
     sample, values = coded[rows], _comparable(y[rows], target)
-    return [
-        index
-        for index, column in enumerate(sample.T)
-        if _likeness(values[np.argsort(column, kind="stable")], target, forgive=True) >= 0.99
-    ]
+    return [index for index, column in enumerate(sample.T) if _tells(column, values, target)]
 
 
 def drifts(time: Floats, y: Values, target: Target) -> bool:
@@ -45,17 +42,32 @@ def _comparable(y: Values, target: Target) -> Values:
     return y if target.kind == "classify" else pd.Series(y).rank().to_numpy()
 
 
-def _likeness(values: Values, target: Target, forgive: bool = False) -> float:
+def _tells(column: Floats, values: Values, target: Target) -> bool:
+    order = np.argsort(column, kind="stable")
+    column, values = column[order], values[order]
+    if _likeness(values, target, forgive=True) >= GIVEN_AWAY:
+        return True
+    # Categories have no order, so there only rows that share a value are compared.
+    tied = column[1:] == column[:-1]
+    enough = tied.mean() >= 0.8 and tied.sum() >= FEWEST_ROWS
+    return bool(enough and _likeness(values, target, pairs=tied) >= GIVEN_AWAY)
+
+
+def _likeness(
+    values: Values, target: Target, forgive: bool = False, pairs: Values | None = None
+) -> float:
     """1 when neighbours are alike, 0 when they are no more alike than any two rows.
 
-    `forgive` overlooks the changes of class that even a perfect order has.
+    `forgive` overlooks the changes that even a perfect order has. `pairs` picks the neighbours.
     """
+    steps = np.diff(values) if pairs is None else np.diff(values)[pairs]
     if target.kind == "regress":
-        changes, expected = (np.diff(values) ** 2).mean(), 2 * values.var()
+        changes = (steps**2).sum() - (forgive and (np.diff(np.sort(values)) ** 2).sum())
+        expected = 2 * values.var() * len(steps)
     else:
         counts = np.bincount(values)
-        changes = (np.diff(values) != 0).sum() - forgive * ((counts > 0).sum() - 1)
-        expected = len(values) - (counts**2).sum() / len(values)
+        changes = (steps != 0).sum() - forgive * ((counts > 0).sum() - 1)
+        expected = len(steps) * (1 - (counts**2).sum() / len(values) ** 2)
         if expected < 2 * (counts > 0).sum() + 4:
             return 0.0
     return float(1 - changes / expected) if expected else 0.0

@@ -81,6 +81,12 @@ def code_column(values: pd.Series, levels: list[str] | None = None) -> Floats:
     return values.to_numpy(float, na_value=np.nan) + 0.0
 
 
+def as_dates(coded: Floats) -> NDArray[np.datetime64]:
+    stamps = np.nan_to_num(coded).astype(np.int64).view("datetime64[us]")
+    stamps[np.isnan(coded)] = np.datetime64("NaT", "us")
+    return stamps
+
+
 def _describe(values: pd.Series, own_dtype: str | None) -> Column:
     kind = kind_of(values)
     if kind != "text":
@@ -94,7 +100,7 @@ def _decode(values: Floats, column: Column) -> Any:
         categories = pd.Categorical.from_codes(values.astype(np.int64), column.levels)
         return pd.Series(categories).astype(column.dtype)
     if column.kind == "date":
-        return pd.to_datetime(values, unit="us")
+        return as_dates(values)
     if (values != np.round(values)).any():
         return values
     return values.astype(bool if column.kind == "boolean" else column.dtype)

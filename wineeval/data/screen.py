@@ -1,6 +1,7 @@
 """Columns that a model should not learn from: ids, row numbers, free text and constants."""
 
 import re
+import unicodedata
 
 import numpy as np
 import pandas as pd
@@ -22,6 +23,21 @@ def unusable_columns(frame: pd.DataFrame) -> dict[str, str]:
     """Column name -> why to leave it out, for a table that `read_table` returned."""
     reasons = {name: _why_unusable(name, column) for name, column in frame.items()}
     return {name: reason for name, reason in reasons.items() if reason}
+
+
+def lookalike_labels(column: pd.Series) -> tuple[str, str] | None:
+    """Two labels that differ only in case, width or a final full stop."""
+    seen: dict[str, str] = {}
+    for label in column.cat.categories.tolist() if kind_of(column) == "text" else ():
+        plain = unicodedata.normalize("NFKC", label).casefold().rstrip(".")
+        if seen.setdefault(plain, label) != label:
+            return seen[plain], label
+    return None
+
+
+def names_rows(reason: str) -> bool:
+    """Whether a column left out for this reason is an id of some sort."""
+    return reason.startswith(("an id", "row "))
 
 
 def _why_unusable(name: str, column: pd.Series) -> str | None:

@@ -1,5 +1,6 @@
 """What is predicted: the kind of task, its classes and their order."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import pairwise
 from typing import Any
@@ -96,12 +97,22 @@ def _classes(column: pd.Series, question: Question) -> tuple[list[Label], Ints]:
         )
     if question.order:
         names = [str(label) for label in classes]
-        require_known("class in --order", question.order, names)
-        if missing := [name for name in names if name not in question.order]:
+        order = [_as_label(name, classes) for name in question.order]
+        require_known("class in --order", order, names)
+        if missing := [name for name in names if name not in order]:
             raise InputError(f"--order must list every class, and lacks {missing[0]!r}")
-        ranks = np.array([question.order.index(name) for name in names])
+        ranks = np.argsort(np.argsort([order.index(name) for name in names]))
         classes, codes = [classes[i] for i in np.argsort(ranks)], ranks[codes]
     return classes, codes.astype(np.int64)
+
+
+def _as_label(typed: str, classes: list[Label]) -> str:
+    """`true` names the class True, and `1.0` the class 1. Text is taken as typed."""
+    if isinstance(classes[0], bool):
+        return typed.title()
+    with suppress(ValueError):
+        return str(next((label for label in classes if label == float(typed)), typed))
+    return typed
 
 
 def _cut(column: pd.Series, edges: tuple[float, ...]) -> tuple[list[Label], Ints]:
@@ -124,6 +135,6 @@ def _positive(classes: list[Label], codes: Ints, question: Question) -> int | No
     if len(classes) != 2:
         raise InputError(f"--positive needs two classes, but the target has {len(classes)}")
     names = [str(label) for label in classes]
-    wanted = question.positive.title() if isinstance(classes[0], bool) else question.positive
+    wanted = _as_label(question.positive, classes)
     require_known("class in --positive", [wanted], names)
     return names.index(wanted)

@@ -17,4 +17,4 @@ def load_wine(name: str) -> pd.DataFrame:
         parts = [load_wine(colour).assign(type=colour) for colour in ("red", "white")]
         return pd.concat(parts, ignore_index=True).astype({"type": "category"})
     path = Path(__file__).parent / "files" / f"winequality-{name}.csv"
-    return pd.read_csv(path, sep=";", float_precision="round_trip")
+    return pd.read_csv(path, sep=";")
