@@ -1,15 +1,20 @@
 """Balancings. Each says how to build a training set from the training rows, and holds no rows."""
 
-from collections.abc import Callable
+import warnings
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from wineeval.data.schema import Floats, Ints
+from wineeval.data.shuffle import shuffled
 from wineeval.experiment import Kind
 
 NEIGHBOURS = 5
+# The search for neighbours is quadratic, so a larger class is searched in random parts.
+MOST_SEARCHED = 4_000
 
 
 @dataclass(frozen=True)
@@ -28,11 +33,13 @@ class Recipe:
         rows = coded[self.source]
         if self.partner is not None and self.step is not None:
             made = rows[len(rows) - len(self.partner) :]
-            for index in measured:
-                column = coded[:, index]
-                gap = np.nan_to_num(column[self.partner] - made[:, index])
-                moved = made[:, index] + self.step * gap
-                made[:, index] = moved if (column % 1 > 0).any() else np.round(moved)
+            moves = coded[self.partner]
+            moves -= made
+            moves *= self.step[:, None]
+            is_measured = np.isin(np.arange(coded.shape[1]), measured)
+            np.add(made, moves, out=made, where=is_measured & ~np.isnan(moves))
+            is_whole = ~(np.floor(coded) < coded).any(axis=0)
+            np.rint(made, out=made, where=is_measured & is_whole)
         return rows
 
 
@@ -80,7 +87,15 @@ def _over(x: Floats, levels: Ints, seed: int) -> Recipe:
 
 
 def _resampled(sampler: Any, levels: Ints) -> Ints:
-    return sampler.fit_resample(np.arange(len(levels))[:, None], levels)[0].ravel()
+    with _any_number_of_classes():
+        return sampler.fit_resample(np.arange(len(levels))[:, None], levels)[0].ravel()
+
+
+@contextmanager
+def _any_number_of_classes() -> Iterator[None]:
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "The number of unique classes")
+        yield
 
 
 def _smote(x: Floats, levels: Ints, seed: int) -> Recipe:
@@ -88,30 +103,50 @@ def _smote(x: Floats, levels: Ints, seed: int) -> Recipe:
     from imblearn.over_sampling import SMOTE
     from scipy import sparse
     from sklearn.neighbors import NearestNeighbors
+    from threadpoolctl import threadpool_limits
 
     class ByFeatures(NearestNeighbors):
         def fit(self, markers: Any, y: None = None) -> Any:
-            return super().fit(x[markers.indices])
+            return self
 
         def kneighbors(self, markers: Any, return_distance: bool = False) -> Any:
-            found = super().kneighbors(
-                x[markers.indices], min(self.n_neighbors, markers.shape[0]), return_distance=False
-            )
-            # A lone row is its own neighbour, so it is repeated.
-            return np.repeat(found, 2, axis=1) if found.shape[1] == 1 else found
+            return _neighbours(x[markers.indices], seed)
 
     smote = SMOTE(k_neighbors=ByFeatures(n_neighbors=NEIGHBOURS + 1), random_state=seed)
-    mixes = smote.fit_resample(sparse.identity(len(levels), format="csr"), levels)[0]
+    # Which of two equally near rows wins would otherwise depend on the number of threads.
+    with threadpool_limits(1), _any_number_of_classes():
+        mixes = smote.fit_resample(sparse.identity(len(levels), format="csr"), levels)[0]
     made = sparse.csr_matrix(mixes)[len(levels) :]
     first, last = made.indptr[:-1], made.indptr[1:] - 1
     nearer = np.where(made.data[first] >= made.data[last], first, last)
     further = first + last - nearer
-    counts = np.bincount(levels)
-    fewest, note = counts[counts > 0].min(), ""
-    if fewest <= NEIGHBOURS and made.shape[0]:
-        note = "SMOTE repeated a class's lone row" if fewest == 1 else "SMOTE's neighbours capped"
     source = np.concatenate([np.arange(len(levels)), made.indices[nearer]])
+    note = _smote_note(np.bincount(levels))
     return Recipe(source, None, made.indices[further], made.data[further], note)
+
+
+def _neighbours(x: Floats, seed: int) -> Ints:
+    """For each row: itself, then its nearest others."""
+    from sklearn.neighbors import NearestNeighbors
+
+    if len(x) == 1:  # a lone row is its own neighbour, so it is repeated
+        return np.zeros((1, 2), np.int64)
+    found = np.empty((len(x), min(NEIGHBOURS + 1, len(x))), np.int64)
+    search = NearestNeighbors(n_neighbors=found.shape[1])
+    for part in np.array_split(shuffled(len(x), seed), -(-len(x) // MOST_SEARCHED)):
+        rows = np.sort(part)
+        found[rows] = rows[search.fit(x[rows]).kneighbors(x[rows], return_distance=False)]
+    return found
+
+
+def _smote_note(counts: Ints) -> str:
+    grown = counts[(counts > 0) & (counts < counts.max())]
+    notes = {
+        "SMOTE repeated a class's lone row": grown == 1,
+        "SMOTE's neighbours capped": (grown > 1) & (grown <= NEIGHBOURS),
+        f"SMOTE sought neighbours in parts of {MOST_SEARCHED:,} rows": grown > MOST_SEARCHED,
+    }
+    return "; ".join(note for note, classes in notes.items() if classes.any())
 
 
 def _all_as_largest(counts: Ints) -> Any:

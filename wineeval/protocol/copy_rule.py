@@ -22,11 +22,14 @@ from wineeval.protocol.stratify import deal
 
 TREE_ROWS = 20_000
 TREE_FOLDS = 5
+# Wide tables give the tree fewer rows, but enough that noise stays below SAME_SCORE.
+TREE_CELLS, FEWEST_TREE_ROWS = 200_000, 4_000
+SAME_SCORE = 0.03
 
 
 def settle_copies(data: Dataset, policy: str) -> Dataset:
     """The data with its copies grouped, dropped or left apart, and a note that says which."""
-    copies, count = _find(data) if policy == "auto" else _counted(identical_rows(data.x))
+    copies, count = _find(data) if policy == "auto" else _counted(identical_rows(_compared(data)))
     size = len(data.y)
     found = f"{count:,} rows ({count / size:.0%}) repeat another row's features"
     if not count:
@@ -39,6 +42,8 @@ def settle_copies(data: Dataset, policy: str) -> Dataset:
     has_groups = data.groups.max() + 1 < size
     data = replace(data, groups=same_in_either(data.groups, copies) if has_groups else copies)
     if policy != "drop":
+        if data.in_test_table.any() or data.time is not None:
+            return _noted(data, "group", f"{found}; no row trains when its copy is tested")
         return _noted(data, "group", f"{found}; each set of copies stays in one fold")
     same = same_in_both(copies, 2 * pd.factorize(data.y)[0] + data.in_test_table)
     kept = np.union1d(first_of_each(same), np.flatnonzero(data.in_test_table))
@@ -48,6 +53,11 @@ def settle_copies(data: Dataset, policy: str) -> Dataset:
 
 def _noted(data: Dataset, copies: str, note: str) -> Dataset:
     return replace(data, copies=copies, notes=(*data.notes, note), unchosen=data.unchosen[:, :0])
+
+
+def _compared(data: Dataset) -> Floats:
+    """The features but ids, which would hide every copy."""
+    return np.delete(data.x, data.ids, axis=1) if 0 < len(data.ids) < data.x.shape[1] else data.x
 
 
 def _counted(copies: Ints) -> tuple[Ints, int]:
@@ -61,7 +71,8 @@ def _find(data: Dataset) -> tuple[Ints, int]:
     the features alone, on one row of each set found so far.
     """
     copies, apart = np.arange(len(data.y)), 0
-    views = [np.hstack([data.x, data.unchosen]), data.x] if data.unchosen.size else [data.x]
+    x = _compared(data)
+    views = [np.hstack([x, data.unchosen]), x] if data.unchosen.size else [x]
     for view in views:
         rows = first_of_each(copies)
         coded, y = (view, data.y) if len(rows) == len(view) else (view[rows], data.y[rows])
@@ -81,9 +92,11 @@ def _are_copies(repeats: Repeats, coded: Floats, y: Values, classify: bool) -> b
         return False
     if len(y) - repeats.count < TREE_FOLDS:
         return False
+    if repeats.count <= SAME_SCORE / 3 * len(y):
+        return True  # so few rows cannot move the tree's score
     apart, grouped = _tree_scores(coded, y, repeats.groups, classify)
     gap = apart - grouped
-    if abs(gap.mean()) <= max(0.03, 2 * gap.std() / np.sqrt(len(gap))):
+    if abs(gap.mean()) <= max(SAME_SCORE, 2 * gap.std() / np.sqrt(len(gap))):
         return True
     raise InputError(
         f"{repeats.count:,} rows repeat another row's features, and the table cannot tell why: a "
@@ -97,8 +110,11 @@ def _tree_scores(coded: Floats, y: Values, groups: Ints, classify: bool) -> list
     """Each row's score, with identical rows split and with them grouped."""
     from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
-    sampled = shuffled(groups.max() + 1, 0)[groups] <= (groups.max() + 1) * TREE_ROWS / len(y)
+    most = np.clip(TREE_CELLS // coded.shape[1], FEWEST_TREE_ROWS, TREE_ROWS)
+    sampled = shuffled(groups.max() + 1, 0)[groups] <= (groups.max() + 1) * most / len(y)
     coded, y, groups = coded[sampled], y[sampled], groups[sampled]
+    if not classify:
+        y = (y - y.mean()) / (y.std() or 1)  # the tree takes tiny variances for none
     ranks = pd.DataFrame(coded).rank(method="dense").to_numpy()
     tree = (DecisionTreeClassifier if classify else DecisionTreeRegressor)(random_state=0)
     strata = y if classify else np.zeros(len(y), np.int64)
@@ -109,5 +125,5 @@ def _tree_scores(coded: Floats, y: Values, groups: Ints, classify: bool) -> list
         for part in np.unique(parts):
             test = parts == part
             predicted[test] = tree.fit(ranks[~test], y[~test]).predict(ranks[test])
-        scores.append(1.0 * (predicted == y) if classify else 1 - (predicted - y) ** 2 / y.var())
+        scores.append(1.0 * (predicted == y) if classify else 1 - (predicted - y) ** 2)
     return scores

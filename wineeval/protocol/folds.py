@@ -10,6 +10,7 @@ import pandas as pd
 from wineeval.data.dataset import Dataset
 from wineeval.data.schema import Ints
 from wineeval.data.shuffle import seed_for, shuffled
+from wineeval.data.target import MOST_LEVELS
 from wineeval.errors import InputError
 from wineeval.experiment import Experiment
 from wineeval.protocol.stratify import deal
@@ -82,6 +83,31 @@ def jackknife_blocks(data: Dataset, folds: list[Fold]) -> Ints:
     return blocks
 
 
+def fold_notes(data: Dataset, folds: list[Fold]) -> list[str]:
+    """What a reader of the scores should know: classes never learned or never tested, and rows
+    kept out of training."""
+    notes = []
+    if data.target.kind == "classify":
+        unlearned, tested = np.zeros((2, data.target.n_classes), bool)
+        for fold in folds:
+            train, test = (
+                np.bincount(data.y[rows], minlength=len(tested)) for rows in (fold.train, fold.test)
+            )
+            unlearned |= (train == 0) & (test > 0)
+            tested |= test > 0
+        for what, chosen in (
+            ("tested in a fold that has none of them to train on", unlearned),
+            ("never tested, which count as 0 in macro-F1", ~tested),
+        ):
+            if labels := [str(data.target.classes[i]) for i in np.flatnonzero(chosen)]:
+                more = f" and {len(labels) - 5:,} more" if len(labels) > 5 else ""
+                notes.append(f"classes {what}: {', '.join(labels[:5])}{more}")
+    if data.in_test_table.any() and (unused := (~data.in_test_table).sum() - len(folds[0].train)):
+        late = ", or not before the test table in time," if data.time is not None else ""
+        notes.append(f"rows that are a test row's copy or group{late} do not train: {unused:,}")
+    return notes
+
+
 def folds_digest(folds: list[Fold]) -> str:
     digest = hashlib.sha256()
     for fold in folds:
@@ -95,7 +121,13 @@ def _strata(data: Dataset, rows: Ints) -> Ints:
     if data.target.kind == "classify":
         return y
     ordered = np.sort(y)
-    return np.searchsorted(ordered[np.arange(REGRESSION_STRATA) * len(y) // REGRESSION_STRATA], y)
+    levels = ordered[np.append(True, ordered[1:] != ordered[:-1])]
+    if len(levels) <= min(MOST_LEVELS, len(y) // 2):
+        return np.searchsorted(levels, y)
+    cuts = ordered[np.arange(1, REGRESSION_STRATA) * len(y) // REGRESSION_STRATA]
+    # A value that fills a stratum alone, such as a ceiling or a run of zeros, gets its own.
+    tied = np.unique(cuts[1:][cuts[1:] == cuts[:-1]])
+    return np.searchsorted(cuts, y, side="right") + np.searchsorted(tied, y)
 
 
 def _forward(data: Dataset, rows: Ints, starts: list[float]) -> list[Split]:

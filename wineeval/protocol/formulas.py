@@ -83,7 +83,8 @@ def within_one(outcome: Outcome) -> float:
 def ranked_counts(is_positive: Any, scores: Floats) -> tuple[Floats, Floats]:
     """True and false positives at each distinct threshold, from none to all."""
     order = np.argsort(-scores)
-    ends = np.append(np.flatnonzero(np.diff(scores[order])), len(scores) - 1)
+    ranked = scores[order]
+    ends = np.append(np.flatnonzero(ranked[1:] != ranked[:-1]), len(scores) - 1)
     hits = np.cumsum(is_positive[order])[ends]
     return np.append(0.0, hits), np.append(0.0, ends + 1 - hits)
 

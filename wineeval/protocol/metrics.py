@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from wineeval.data.target import Target
-from wineeval.errors import InputError, unknown
+from wineeval.errors import InputError, require_known, unknown
 from wineeval.experiment import Kind
 from wineeval.protocol import formulas as f
 from wineeval.protocol.outcome import Outcome
@@ -44,12 +44,19 @@ def _of_positive(by_class: Callable[[Outcome], Any]) -> Callable[[Outcome], floa
     return lambda outcome: f.positive_or_mean(by_class(outcome), outcome)
 
 
+def _digits(number: float) -> str:
+    """In full, so that a metric's name leads back to the same metric."""
+    return np.format_float_positional(number, trim="-")
+
+
 def _f_beta(beta: float) -> Metric:
-    return Metric(f"f{beta:g}", f"F{beta:g}", _of_positive(lambda o: f.class_f(o, beta)))
+    shown = _digits(beta)
+    return Metric(f"f{shown}", f"F{shown}", _of_positive(lambda o: f.class_f(o, beta)))
 
 
 def _within(gap: float) -> Metric:
-    return Metric(f"within_{gap:g}", f"within {gap:g}", lambda o: f.within(o, gap), ("regress",))
+    shown = _digits(gap)
+    return Metric(f"within_{shown}", f"within {shown}", lambda o: f.within(o, gap), ("regress",))
 
 
 _NUMBERS = ("regress", "ordered")
@@ -127,18 +134,26 @@ def register_metric(
     """Add `function(truth, prediction)` as a metric. Both are arrays of the user's own labels.
 
     With `probabilities`, the second is [row, class] instead, classes in their sorted order.
-    Raises InputError if the name is a built-in metric's.
+    Raises InputError if the name is a built-in metric's, or the arguments do not fit.
     """
     if name in BUILT_IN or not name.isidentifier():
         raise InputError(f"{name!r} cannot name a metric: use a new name of letters, digits and _")
+    require_known("kind of metric", [kind], HEADLINE)
+    if not callable(function):
+        raise InputError(f"the metric {name} needs a function of the truth and the prediction")
+    if probabilities and kind == "regress":
+        raise InputError(f"the metric {name} cannot have probabilities when regressing")
 
     def compute(outcome: Outcome) -> float:
         labels, output = outcome.target.labels, outcome.output
-        if probabilities and not output.are_probabilities:
+        if not probabilities:
+            answers = labels(output.prediction)
+        elif output.scores is None or not output.are_probabilities:
             return math.nan
-        answers = output.scores if probabilities else labels(output.prediction)
+        else:  # --order and --bins arrange the classes otherwise than scikit-learn expects
+            answers = output.scores[:, np.argsort(outcome.target.classes)]
         try:
-            return float(function(labels(outcome.truth), answers))
+            return float(function(labels(outcome.truth).copy(), answers.copy()))
         except Exception as error:
             raise InputError(f"the metric {name} raised {type(error).__name__}: {error}") from error
 

@@ -5,13 +5,15 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
-from wineeval.data.schema import MISSING_LEVEL, Floats, Ints, Schema
+from wineeval.data.schema import MISSING_LEVEL, Floats, Ints, Schema, as_dates
 from wineeval.data.target import Target, Values
-from wineeval.protocol.steps import SKEWED, Steps, correlations, skews
+from wineeval.protocol.steps import SKEWED, Steps, correlations, moments, skews
 
 MOST_CATEGORIES = 32
 DATE_PARTS = ("month", "weekday", "hour")
 MICROSECONDS_AN_HOUR = 3.6e9
+# In standard deviations: a new row's wild value, and its square, still fit a float32.
+FURTHEST = 1e15
 
 
 @dataclass(frozen=True)
@@ -20,7 +22,7 @@ class Preparer:
 
     Its outputs are: the numbers (columns `plain`, then the parts of `dates`), a flag for each
     number in `gappy`, and a 0/1 column for each category in `levels`; of those, only `kept`.
-    A rare or unseen category is all zeros.
+    A rare or unseen category is all zeros. So is the one output of a `blank` preparer.
     """
 
     plain: Ints
@@ -33,6 +35,7 @@ class Preparer:
     scale: Floats
     levels: list[tuple[int, Ints]]
     kept: Ints
+    blank: bool = False
 
     @classmethod
     def learn(
@@ -41,47 +44,60 @@ class Preparer:
         """The preparer, and these rows as it transforms them."""
         plain, dates = schema.indices("number", "boolean", "date"), schema.indices("date")
         numbers = _numbers(coded, plain, dates)
-        gappy = np.flatnonzero(np.isnan(numbers).any(axis=0))
+        gaps = np.isnan(numbers)
+        gappy = np.flatnonzero(gaps.any(axis=0))
         fill = np.zeros(numbers.shape[1])
         fill[gappy] = np.nan_to_num(pd.DataFrame(numbers[:, gappy]).median().to_numpy(float))
         # New rows may have gaps where these have none.
         whole = np.setdiff1d(np.arange(len(fill)), gappy)
         fill[whole] = np.median(numbers[:: len(numbers) // 10_000 + 1, whole], axis=0)
-        np.copyto(numbers, fill, where=np.isnan(numbers))
+        np.copyto(numbers, fill, where=gaps)
         measured = np.flatnonzero(np.isin(plain, schema.indices("number")))
         logged, powered = _learn_unskewing(numbers, measured, steps.unskew)
         _unskew(numbers, logged, powered)
-        scale = numbers.std(axis=0)
         levels = [(int(index), _commonest(coded[:, index])) for index in schema.indices("text")]
         width = len(fill) + len(gappy) + sum(len(codes) for _, codes in levels)
         everything = cls(
             *(plain, dates, fill, gappy, logged, powered),
-            *(numbers.mean(axis=0), np.where(scale > 0, scale, 1), levels, np.arange(width)),
+            *(*moments(numbers), levels, np.arange(width)),
         )
+        x = everything._assemble(coded, numbers, gaps)
         del numbers
-        x = everything.transform(coded)
         useful = x.min(axis=0) < x.max(axis=0)
         if steps.weak is not None:
             strength = np.abs(correlations(x, y, target))
             strong = strength >= min(steps.weak, strength.max())
             useful &= np.isin(everything.origins, everything.origins[strong])
-        kept = np.flatnonzero(useful) if useful.any() else np.arange(1)
-        return replace(everything, kept=kept), x if len(kept) == width else x[:, kept]
+        if not useful.any():
+            return replace(everything, kept=np.arange(1), blank=True), np.zeros((len(x), 1))
+        preparer = replace(everything, kept=np.flatnonzero(useful))
+        return preparer, x if useful.all() else x.take(preparer.kept, axis=1)
 
     def transform(self, coded: Floats) -> Floats:
+        if self.blank:
+            return np.zeros((len(coded), 1))
         numbers = _numbers(coded, self.plain, self.dates)
-        start = numbers.shape[1] + len(self.gappy)
-        x = np.zeros((len(coded), start + sum(len(codes) for _, codes in self.levels)))
         gaps = np.isnan(numbers)
-        x[:, numbers.shape[1] : start] = gaps[:, self.gappy]
         np.copyto(numbers, self.fill, where=gaps)
         _unskew(numbers, self.logged, self.powered)
-        numbers -= self.centre
-        np.divide(numbers, self.scale, out=x[:, : numbers.shape[1]])
-        for index, codes in self.levels:
-            x[:, start : start + len(codes)] = coded[:, index, None] == codes
-            start += len(codes)
-        return x if len(self.kept) == x.shape[1] else x.take(self.kept, axis=1)
+        return self._assemble(coded, numbers, gaps)
+
+    def _assemble(self, coded: Floats, numbers: Floats, gaps: Values) -> Floats:
+        """The kept outputs, always in C order: layout changes rounding. Uses up `numbers`."""
+        with np.errstate(over="ignore"):
+            numbers -= self.centre
+            numbers /= self.scale
+        np.clip(numbers, -FURTHEST, FURTHEST, out=numbers)
+        flags = [gaps[:, self.gappy]]
+        flags += [_one_hot(coded[:, index], codes) for index, codes in self.levels]
+        width = numbers.shape[1]
+        split = int(np.searchsorted(self.kept, width))
+        x = np.empty((len(coded), len(self.kept)))
+        x[:, :split] = numbers if split == width else numbers.take(self.kept[:split], axis=1)
+        every = np.hstack(flags)
+        is_whole = every.shape[1] == len(self.kept) - split
+        x[:, split:] = every if is_whole else every.take(self.kept[split:] - width, axis=1)
+        return x
 
     @property
     def origins(self) -> Ints:
@@ -91,9 +107,11 @@ class Preparer:
         return np.concatenate([numbers, numbers[self.gappy], *categories])[self.kept]
 
     def only(self, columns: tuple[int, ...]) -> "Preparer":
-        """With just the outputs of these table columns; one output where they have none."""
+        """With just the outputs of these table columns; blank where they have none."""
         kept = self.kept[np.isin(self.origins, columns)]
-        return replace(self, kept=kept if len(kept) else self.kept[:1])
+        return (
+            replace(self, kept=kept) if len(kept) else replace(self, kept=self.kept[:1], blank=True)
+        )
 
     def outputs(self, schema: Schema) -> list[tuple[str, float, float]]:
         """Each output's name, and the centre and scale that lead back to its own units."""
@@ -118,10 +136,18 @@ class Preparer:
 def _numbers(coded: Floats, plain: Ints, dates: Ints) -> Floats:
     parts = []
     for index in dates:
-        stamps = pd.to_datetime(coded[:, index], unit="us")
-        parts += [getattr(stamps, part).to_numpy(float) for part in DATE_PARTS]
+        stamps = pd.DatetimeIndex(as_dates(coded[:, index]))
+        parts += [part.to_numpy(float) for part in (stamps.month, stamps.day_of_week, stamps.hour)]
     numbers = coded.take(plain, axis=1)
-    return np.column_stack([numbers, *parts]) if parts else numbers
+    if not parts:
+        return numbers
+    # Stacked as rows first: filling a wide matrix column by column is several times slower.
+    return np.concatenate([numbers, np.ascontiguousarray(np.array(parts).T)], axis=1)
+
+
+def _one_hot(column: Floats, codes: Ints) -> Values:
+    table = np.arange(MISSING_LEVEL, codes.max() + 2)[:, None] == codes
+    return table.take(column.astype(np.int64) - MISSING_LEVEL, axis=0, mode="clip")
 
 
 def _commonest(column: Floats) -> Ints:
@@ -145,7 +171,7 @@ def _learn_unskewing(
     powered = []
     for index in measured[np.abs(skew) > SKEWED]:
         column = numbers[:, index]
-        mean, sd = float(column.mean()), float(column.std())
+        mean, sd = (float(moment[0]) for moment in moments(column[:, None]))
         powered.append((int(index), mean, sd, float(yeojohnson_normmax((column - mean) / sd))))
     return [], powered
 
@@ -156,8 +182,10 @@ def _unskew(
     powered: list[tuple[int, float, float, float]],
 ) -> None:
     for index, lowest, offset in logged:
-        numbers[:, index] = np.log(np.maximum(numbers[:, index], lowest) + offset)
+        column = np.maximum(numbers[:, index], lowest)
+        numbers[:, index] = np.log1p(column - lowest) if offset else np.log(column)
     for index, mean, sd, power in powered:
         from scipy.stats import yeojohnson
 
-        numbers[:, index] = yeojohnson((numbers[:, index] - mean) / sd, power)
+        with np.errstate(over="ignore"):  # clipped later
+            numbers[:, index] = yeojohnson((numbers[:, index] - mean) / sd, power)

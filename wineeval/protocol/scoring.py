@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from wineeval.data.schema import Floats, Ints
+from wineeval.errors import InputError
 from wineeval.protocol.metrics import Metric
 from wineeval.protocol.outcome import Outcome, Output
 
@@ -51,14 +52,14 @@ def score(predictions: Predictions, metrics: list[Metric]) -> dict[str, Score]:
         outcome = outcome.without_scores()
 
     def measure(part: Outcome) -> list[float]:
-        return [metric.compute(part) if len(part.truth) else math.nan for metric in metrics]
+        return [_on_part(metric, part) for metric in metrics]
 
     blocks = range(predictions.block.max() + 1)
     pooled, by_fold, without_block, grains = [], [], [], []
     for repeat in np.unique(predictions.repeat):
         rows = predictions.repeat == repeat
         whole, fold, block = outcome.take(rows), predictions.fold[rows], predictions.block[rows]
-        pooled.append(measure(whole))
+        pooled.append([metric.compute(whole) for metric in metrics])
         by_fold += [measure(whole.take(fold == number)) for number in np.unique(fold)]
         without_block.append([measure(whole.take(block != number)) for number in blocks])
         moves = [np.subtract(measure(other), pooled[-1]) for other in _one_row_changed(whole)]
@@ -69,6 +70,14 @@ def score(predictions: Predictions, metrics: list[Metric]) -> dict[str, Score]:
         metric.name: _compact(values[i], [fold[i] for fold in by_fold], shifts[:, i], grain[i])
         for i, metric in enumerate(metrics)
     }
+
+
+def _on_part(metric: Metric, part: Outcome) -> float:
+    """A user's metric may refuse some of the rows, such as a fold that lacks a class."""
+    try:
+        return metric.compute(part) if len(part.truth) else math.nan
+    except InputError:
+        return math.nan
 
 
 def _one_row_changed(outcome: Outcome) -> list[Outcome]:

@@ -30,8 +30,11 @@ class Steps:
     @classmethod
     def parse(cls, preparation: str) -> "Steps":
         """From a name such as `outliers:2+weak:0.1+log`."""
-        given = dict(step.strip().partition(":")[::2] for step in preparation.split("+"))
+        pairs = [step.strip().partition(":")[::2] for step in preparation.split("+")]
+        given = dict(pairs)
         require_known("preparation step", given, STEPS)
+        if len(given) < len(pairs):
+            raise InputError(f"--prepare: {preparation} repeats a step; a comma compares two")
         if "log" in given and "power" in given:
             raise InputError("--prepare: log and power both undo skew; compare them as log,power")
         if extra := [name for name in ("none", "log", "power") if given.get(name)]:
@@ -45,6 +48,8 @@ class Steps:
 
 def outside_fences(numbers: Floats) -> NDArray[np.bool_]:
     """The cells more than 1.5 IQR beyond their column's quartiles."""
+    if not numbers.size:
+        return np.zeros(numbers.shape, bool)
     low, high = pd.DataFrame(numbers).quantile([0.25, 0.75]).to_numpy(float)
     reach = 1.5 * (high - low)
     return (numbers < low - reach) | (numbers > high + reach)
@@ -58,13 +63,33 @@ def inliers(numbers: Floats, y: Values, target: Target, most: int) -> Ints:
     return np.flatnonzero(kept)
 
 
+def magnitudes(numbers: Floats) -> Floats:
+    """A power of two near each column's largest size. Dividing by it is exact, and keeps squares
+    from overflowing or vanishing."""
+    largest = np.fmax(np.fmax.reduce(numbers, initial=0), -np.fmin.reduce(numbers, initial=0))
+    return np.ldexp(0.5, np.frexp(largest)[1])
+
+
+def moments(numbers: Floats) -> tuple[Floats, Floats]:
+    """Each column's mean and standard deviation; a constant column's are its value and 1."""
+    unit = magnitudes(numbers)
+    moved = numbers / unit
+    first = moved[0].copy()
+    moved -= first
+    mean = moved.mean(axis=0)
+    moved -= mean
+    spread = np.sqrt(np.einsum("ij,ij->j", moved, moved) / len(moved)) * unit
+    return (first + mean) * unit, np.where(spread > 0, spread, 1)
+
+
 def skews(numbers: Floats) -> Floats:
-    return np.nan_to_num(pd.DataFrame(numbers).skew().to_numpy(float))
+    return np.nan_to_num(pd.DataFrame(numbers / magnitudes(numbers)).skew().to_numpy(float))
 
 
 def correlations(x: Floats, y: Values, target: Target) -> Floats:
     """Each column's r with the target; with unordered classes, its largest |r| with any class."""
-    centred = x - x.mean(axis=0)
+    centred = x / magnitudes(x)
+    centred -= centred.mean(axis=0)
     spread = np.sqrt((centred**2).sum(axis=0))
     if target.kind == "regress" or target.ordered or target.n_classes == 2:
         numbers = target.as_numbers(y)

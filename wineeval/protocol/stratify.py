@@ -27,7 +27,8 @@ def deal(strata: Ints, groups: Ints, shares: Sequence[float], seed: int) -> Ints
     sizes = np.bincount(packets)
     # Jitter, so that a few groups of distinct sizes fall differently in each repeat.
     jitter = 1 + shuffled(len(sizes), seed + 1) / (2 * len(sizes))
-    weights = (1 / np.maximum(totals, 1) ** 2).tolist()
+    weights = (1 / np.maximum(totals, 1)).tolist()
+    quotas = _quotas(totals, shares, seed + 2)
     held = [[0] * len(totals) for _ in shares]
     filled = [0] * len(shares)
     part_of = np.empty(len(sizes), np.int64)
@@ -36,8 +37,9 @@ def deal(strata: Ints, groups: Ints, shares: Sequence[float], seed: int) -> Ints
         for part, share in enumerate(shares):
             crowding = 0.0
             for stratum, count in contents[packet]:
-                crowding += weights[stratum] * count * (held[part][stratum] + count / 2)
-            costs.append((crowding / share, filled[part] / share, part))
+                fullness = (held[part][stratum] + count / 2) / quotas[part][stratum]
+                crowding += weights[stratum] * count * fullness
+            costs.append((crowding, filled[part] / share, part))
         part_of[packet] = part = min(costs)[2]
         for stratum, count in contents[packet]:
             held[part][stratum] += count
@@ -45,22 +47,35 @@ def deal(strata: Ints, groups: Ints, shares: Sequence[float], seed: int) -> Ints
     return part_of[packets]
 
 
+def _quotas(totals: Ints, shares: Sequence[float], seed: int) -> list[list[float]]:
+    """[part][stratum]: the rows due. Unequal shares are rounded with a carry from stratum to
+    stratum, or many small strata would all round the same way."""
+    due = np.outer(shares, totals)
+    if min(shares) < max(shares):
+        order = shuffled(len(totals), seed)
+        running = np.floor(np.outer(np.cumsum(shares), np.cumsum(totals[order])) + 0.5)
+        due[:, order] = np.diff(np.diff(running, axis=0, prepend=0), axis=1, prepend=0)
+    return np.maximum(due, 0.25).tolist()
+
+
 def _packets(strata: Ints, groups: Ints, totals: Ints, fineness: int, seed: int) -> Ints:
-    """Each row's packet: groups of one stratum that hold 1/fineness of its remaining rows."""
+    """Each row's packet: a random 1/fineness of the groups that a stratum has left.
+
+    A group counts under its rarest stratum. A large one is a packet of its own.
+    """
     sizes = np.bincount(groups)
     by_rarity = np.argsort(np.argsort(totals, kind="stable"))
     rarest = np.full(len(sizes), len(totals))
     np.minimum.at(rarest, groups, by_rarity[strata])
+    large = (sizes > 1) & (sizes * 10 * fineness > np.bincount(rarest, sizes)[rarest])
     order = shuffled(len(sizes), seed)
-    order = order[np.lexsort((-sizes[order], rarest[order]))]
-    placed = np.cumsum(sizes[order])
-    ends = placed[np.searchsorted(rarest[order], rarest[order], side="right") - 1]
-    remaining = ends - placed + sizes[order]
+    order = order[~large[order]]
+    order = order[np.argsort(rarest[order].astype(np.min_scalar_type(len(totals))), kind="stable")]
+    stratum = rarest[order]
+    remaining = np.cumsum(np.bincount(stratum))[stratum] - np.arange(len(order))
     marks = [1]
-    while marks[-1] < len(groups):
+    while marks[-1] < len(order):
         marks.append(marks[-1] + max(1, marks[-1] // fineness))
-    packet_of = np.empty(len(sizes), np.int64)
-    packet_of[order] = pd.factorize(rarest[order] * len(marks) + np.searchsorted(marks, remaining))[
-        0
-    ]
-    return packet_of[groups]
+    packet_of = -1 - np.arange(len(sizes))
+    packet_of[order] = stratum * len(marks) + np.searchsorted(marks, remaining)
+    return pd.factorize(packet_of)[0][groups]
