@@ -24,3 +24,10 @@ def require_known(what: str, names: Iterable[str], known: Iterable[str]) -> None
     for name in names:
         if name not in choices:
             raise unknown(what, name, choices)
+
+
+def one_line(error: BaseException) -> str:
+    """Someone else's exception, fit for a table's cell."""
+    message = " ".join(str(error).split())
+    shown = f"{type(error).__name__}: {message}" if message else type(error).__name__
+    return shown if len(shown) <= 300 else shown[:297] + "..."

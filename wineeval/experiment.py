@@ -23,6 +23,8 @@ Parameters = dict[str, dict[str, Any]]
 
 # Stands for `data` or `test` when the table came from memory.
 FRAME = "<DataFrame>"
+FORMATS = ("table", "markdown", "csv", "json", "latex", "html")
+EXPLANATIONS = ("importance", "curve", "tree", "subsets")
 
 
 @dataclass(frozen=True)
@@ -119,3 +121,40 @@ class Execution(Options):
         super().__post_init__()
         if self.resume and (self.extend or self.out):
             raise InputError("--resume finishes a run in its own folder; drop --extend and --out")
+
+
+def _counts(value: Any) -> tuple[int, ...]:
+    return tuple(whole(1, 20_000_000)(name) for name in some_names(value))
+
+
+@dataclass(frozen=True)
+class Sweep(Options):
+    """What `throughput` varies."""
+
+    rows: tuple[int, ...] | None = option(None, _counts, "N,N", "table sizes (1/4, 1 and 4 times)")
+    stacks: tuple[int, ...] = option((1, 5, 25), _counts, "N,N", "ANN stack sizes (1,5,25)")
+    samples: int = option(5, whole(3), "N", "timed samples of each (5)")
+
+
+@dataclass(frozen=True)
+class Gate(Options):
+    """What counts as a regression."""
+
+    metric: str | None = option(None, text, "METRIC", "judge by this (the baseline's sort metric)")
+    max_drop: float | None = option(None, number(-1e-300), "X", "in place of the measured noise")
+    gate: str = option(
+        "quality",
+        choice("quality", "speed"),
+        "quality|speed",
+        "speed: stored timings can fail it too",
+    )
+    max_slowdown: float | None = option(None, number(1), "RATIO", "1.25, or 1.15 with --against")
+
+
+@dataclass(frozen=True)
+class View(Options):
+    """How much of a leaderboard to show."""
+
+    top: int | None = option(None, whole(1), "N", "only the best N trials")
+    all: bool = option(False, switch, "", "every trial, also in the terminal")
+    columns: tuple[str, ...] = option((), names, "a,b", "only these columns, by their CSV names")

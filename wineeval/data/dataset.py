@@ -83,10 +83,13 @@ def open_table(
     return read_table(name, reading, kinds)
 
 
-def load_dataset(question: Question, frames: Frames | None = None) -> Dataset:
-    """`frames` holds the tables that come from memory, under "data" and "test"."""
+def load_dataset(
+    question: Question, frames: Frames | None = None, table: Table | None = None
+) -> Dataset:
+    """`frames` holds the tables that come from memory, under "data" and "test". `table` is the
+    data, where it has been read already."""
     frames = frames or {}
-    table = open_table(question.data, frames.get("data"), question)
+    table = table or open_table(question.data, frames.get("data"), question)
     frame, notes = table.frame, list(table.notes)
     target_name = _target_name(question, frame)
     timed = question.time is not None and (question.time != "none" or "none" in frame)

@@ -14,6 +14,7 @@ from wineeval.data.target import MOST_LEVELS
 from wineeval.errors import InputError
 from wineeval.experiment import Experiment
 from wineeval.protocol.stratify import deal
+from wineeval.wording import listed
 
 Split = tuple[Ints, Ints]
 
@@ -100,8 +101,7 @@ def fold_notes(data: Dataset, folds: list[Fold]) -> list[str]:
             ("never tested, which count as 0 in macro-F1", ~tested),
         ):
             if labels := [str(data.target.classes[i]) for i in np.flatnonzero(chosen)]:
-                more = f" and {len(labels) - 5:,} more" if len(labels) > 5 else ""
-                notes.append(f"classes {what}: {', '.join(labels[:5])}{more}")
+                notes.append(f"classes {what}: {listed(labels)}")
     if data.in_test_table.any() and (unused := (~data.in_test_table).sum() - len(folds[0].train)):
         late = ", or not before the test table in time," if data.time is not None else ""
         notes.append(f"rows that are a test row's copy or group{late} do not train: {unused:,}")

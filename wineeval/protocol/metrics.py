@@ -90,6 +90,8 @@ METRICS = {
     )
 }
 BUILT_IN = frozenset(METRICS)
+# A leaderboard's other columns.
+_COLUMNS = ("model", "balance", "prepare", "status", "device", "note", "stacked", "fit_s")
 HEADLINE: dict[Kind, tuple[str, ...]] = {
     "classify": ("accuracy", "macro_f1", "point_auc"),
     "regress": ("rmse", "mae", "mse", "r2", "pearson_r"),
@@ -136,7 +138,7 @@ def register_metric(
     With `probabilities`, the second is [row, class] instead, classes in their sorted order.
     Raises InputError if the name is a built-in metric's, or the arguments do not fit.
     """
-    if name in BUILT_IN or not name.isidentifier():
+    if name in BUILT_IN or name in _COLUMNS or not name.isidentifier():
         raise InputError(f"{name!r} cannot name a metric: use a new name of letters, digits and _")
     require_known("kind of metric", [kind], HEADLINE)
     if not callable(function):

@@ -1,0 +1,49 @@
+"""The program's entry: errors become one line and an exit code."""
+
+import os
+import signal
+import sys
+from collections.abc import Sequence
+from typing import NoReturn
+
+from bench.arguments import parse
+from wineeval.errors import InputError
+from wineeval.threads import ONE_THREAD
+
+BAD_INPUT, INTERRUPTED, PIPE_CLOSED = 2, 130, 141
+
+
+def main() -> NoReturn:
+    os.environ.update(ONE_THREAD)
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    sys.stdout.reconfigure(encoding="utf-8")  # type: ignore[union-attr]
+    code = execute(sys.argv[1:], process_is_fresh=True)
+    sys.stderr.flush()
+    # Everything is written, and unloading scikit-learn and torch would add half a second.
+    os._exit(code)
+
+
+def execute(argv: Sequence[str], process_is_fresh: bool = False) -> int:
+    try:
+        options = parse(argv)
+        from bench import commands
+        from wineeval.engine import pool
+
+        pool.process_is_fresh = process_is_fresh
+        code = commands.dispatch(options)
+        sys.stdout.flush()
+        return code
+    except KeyboardInterrupt as error:
+        return _stop("interrupted", error, INTERRUPTED)
+    except BrokenPipeError:
+        return PIPE_CLOSED
+    except (InputError, OSError) as error:
+        return _stop(f"error: {error}", error, BAD_INPUT)
+    except MemoryError as error:
+        return _stop("error: out of memory; use fewer rows or columns", error, BAD_INPUT)
+
+
+def _stop(message: str, error: BaseException, code: int) -> int:
+    for line in [message, *getattr(error, "__notes__", ())]:
+        print(" ".join(line.splitlines()), file=sys.stderr)
+    return code

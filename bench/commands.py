@@ -1,0 +1,128 @@
+"""Each command: call the API, print its report, and give the exit code."""
+
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import wineeval
+from wineeval.api.call import read_toml
+from wineeval.api.catalogue import catalogue
+from wineeval.api.runs import build_report, update_file
+from wineeval.engine.listener import Listener
+from wineeval.errors import InputError
+from wineeval.experiment import View
+from wineeval.options import names
+from wineeval.report.blocks import Table
+from wineeval.report.console import Console
+from wineeval.report.report import Report
+from wineeval.store.files import write_text
+
+DONE, REGRESSED, TRIAL_FAILED = 0, 1, 3
+
+Options = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class _Output:
+    format: str
+    plots: str | None
+    listener: Listener
+
+    def show(self, report: Report) -> int:
+        sys.stdout.write(report.render(self.format, self.plots and Path(self.plots).as_posix()))
+        sys.stdout.flush()
+        if self.format in ("table", "csv", "json") and report.notes:
+            for line in ["", *report.notes]:
+                self.listener.say(line)
+        self.save_plots(report)
+        return TRIAL_FAILED if report.failed else DONE
+
+    def save_plots(self, report: Report) -> None:
+        if self.plots:
+            self.listener.say(f"plots saved in {self.plots}: {len(report.save_plots(self.plots))}")
+
+
+def dispatch(options: Options) -> int:
+    command = options.pop("command")
+    listener = Listener() if options.get("quiet") else Console()
+    output = _Output(options.pop("format", ""), options.pop("plots", None), listener)
+    if command in _OWN_OUTPUT:
+        return _OWN_OUTPUT[command](options, output)
+    return output.show(catalogue() if command == "list" else getattr(wineeval, command)(**options))
+
+
+def _run(options: Options, output: _Output) -> int:
+    view = {name: options.pop(name) for name in View.names() if name in options}
+    View.take(view)
+    if "config" in options and "part" in read_toml(options["config"]):
+        options["study"] = options.pop("config")
+    if "study" in options:
+        return output.show(wineeval.run_study(**options))
+    run = wineeval.evaluate(**options)
+    try:
+        return output.show(build_report([run], output.format, bool(output.plots), **view))
+    finally:
+        output.listener.say(f"stored in {run.path}")
+
+
+def _report(options: Options, output: _Output) -> int:
+    runs, file, block, check = (options.pop(k, None) for k in ("runs", "update", "block", "check"))
+    if not file and (check or block):
+        raise InputError("--check and --block need --update FILE")
+    report = build_report(
+        runs, "markdown" if file else output.format, bool(output.plots), **options
+    )
+    if not file:
+        output.show(report)
+    elif not update_file(file, report, block, check, output.plots):
+        output.listener.say(f"{file} is stale; rewrite it by running this without --check")
+        return REGRESSED
+    elif not check:
+        output.save_plots(report)
+    return DONE
+
+
+def _judge(options: Options, output: _Output) -> int:
+    junit, show_all = options.pop("junit", None), options.pop("all", False)
+    verdict = (wineeval.compare if "new" in options else wineeval.check)(**options)
+    if junit:
+        write_text(Path(junit), verdict.render("junit"))
+    if output.format == "junit":
+        sys.stdout.write(verdict.render("junit"))
+    else:
+        output.show(verdict.report(show_all))
+    if verdict.run:
+        output.listener.say(f"stored in {verdict.run.path}")
+    if options.get("update"):
+        output.listener.say(f"{options['base']} is now this run")
+        return DONE
+    if verdict.regressed:
+        return REGRESSED
+    return (
+        TRIAL_FAILED
+        if verdict.run and any(t.broke for t in verdict.run.stored.record.trials)
+        else DONE
+    )
+
+
+def _fit(options: Options, output: _Output) -> int:
+    wineeval.fit(**options)
+    return DONE
+
+
+def _predict(options: Options, output: _Output) -> int:
+    trust = [name for given in options.pop("trust", ()) for name in names(given)]
+    answers = wineeval.load_model(options.pop("model"), trust).predict(**options)
+    blocks = [] if output.format in ("csv", "json") else [Table.of(answers)]
+    return output.show(Report("Predictions", [*blocks], {"predictions": answers}))
+
+
+_OWN_OUTPUT = {
+    "run": _run,
+    "report": _report,
+    "compare": _judge,
+    "check": _judge,
+    "fit": _fit,
+    "predict": _predict,
+}

@@ -1,0 +1,64 @@
+"""Sets up an environment of its own, with the tested versions and the CPU build of torch.
+
+python3 start.py [ARGUMENTS]       python -m bench ARGUMENTS, in .venv
+python3 start.py test [ARGUMENTS]  tox ARGUMENTS: lint, types, tests and the quality gate
+"""
+
+import os
+import re
+import subprocess
+import sys
+import venv
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parent
+CONSTRAINTS = ROOT / "constraints.txt"
+TORCH_CPU_INDEX = "https://download.pytorch.org/whl/cpu"
+
+
+def main(arguments: list[str]) -> int:
+    if sys.version_info < (3, 11):  # noqa: UP036
+        sys.exit("wineeval needs Python 3.11 or newer")
+    if arguments[:1] == ["install"]:  # tox's install command
+        install(sys.executable, arguments[1:])
+        return 0
+    if arguments[:1] == ["test"]:
+        python = environment(ROOT / ".tox" / ".launcher", ["tox"])
+        return subprocess.call([python, "-m", "tox", *arguments[1:]], cwd=ROOT)
+    python = environment(ROOT / ".venv", ["-e", str(ROOT)])
+    if os.name == "posix":  # so that Ctrl-C reaches the run alone
+        os.execv(python, [python, "-m", "bench", *arguments])
+    return subprocess.call([python, "-m", "bench", *arguments])
+
+
+def environment(folder: Path, packages: list[str]) -> str:
+    """Its Python. It is filled again whenever the requirements change."""
+    python = str(folder / ("Scripts" if os.name == "nt" else "bin") / "python")
+    stamp = folder / "installed-from.txt"
+    wanted = CONSTRAINTS.read_text() + (ROOT / "pyproject.toml").read_text()
+    if not stamp.exists() or stamp.read_text() != wanted:
+        print(f"setting up {folder}; this takes a minute or two, once", file=sys.stderr)
+        venv.create(folder, with_pip=True, symlinks=os.name == "posix")
+        install(python, packages)
+        stamp.write_text(wanted)
+    return python
+
+
+def install(python: str, packages: list[str]) -> None:
+    def pip(*arguments: str, needed: bool = True) -> bool:
+        command = [python, "-m", "pip", "install", "--disable-pip-version-check", *arguments]
+        done = subprocess.run(command, capture_output=True, text=True)
+        if done.returncode and needed:
+            sys.exit(f"{done.stderr}\npip could not install {' '.join(arguments)}")
+        return not done.returncode
+
+    # On Linux, PyPI's torch is a CUDA build of several GB.
+    if sys.platform == "linux" and packages != ["tox"]:
+        [pinned] = re.findall(r"^torch==\S+", CONSTRAINTS.read_text(), re.MULTILINE)
+        if not pip("--no-deps", f"{pinned}+cpu", needed=False):
+            pip("--no-deps", f"{pinned}+cpu", "--index-url", TORCH_CPU_INDEX)
+    pip("--constraint", str(CONSTRAINTS), *packages)
+
+
+if __name__ == "__main__":
+    sys.exit(main(sys.argv[1:]))

@@ -1,0 +1,1 @@
+"""What a stored run means, and the studies of a table that go beyond one run."""

@@ -1,0 +1,188 @@
+"""How far each common shortcut would inflate the scores on this table."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from wineeval.data.copies import identical_rows
+from wineeval.data.dataset import Dataset
+from wineeval.data.schema import Ints
+from wineeval.data.shuffle import seed_for
+from wineeval.engine.briefing import describe
+from wineeval.engine.listener import Listener
+from wineeval.engine.plan import Plan, Supplied, load_data, make_plan, on_device, plan_metrics
+from wineeval.engine.running import run_trials
+from wineeval.engine.trials import Scorer
+from wineeval.errors import require_known
+from wineeval.experiment import Execution, Experiment
+from wineeval.protocol.balance import BALANCINGS
+from wineeval.protocol.folds import make_folds
+from wineeval.protocol.metrics import HEADLINE
+from wineeval.protocol.training import Source, Training
+from wineeval.store.record import Trial
+
+SINGLE_SPLITS = 20
+# A search fits hundreds of times, so by default it uses the quicker model.
+_USUAL_MODEL, _SEARCHED_MODEL = "forest", "tree"
+
+Rows = Iterator[dict[str, Any]]
+
+
+@dataclass(frozen=True)
+class Audit:
+    """`table` has a row for each shortcut, model and metric. `twins` is the share of the
+    shortcut's test rows that have an identical row in training."""
+
+    name: str
+    notes: list[str]
+    table: pd.DataFrame
+
+
+def audit_table(
+    experiment: Experiment,
+    execution: Execution,
+    supplied: Supplied,
+    shortcuts: tuple[str, ...],
+    listener: Listener,
+) -> Audit:
+    require_known("shortcut", shortcuts, SHORTCUTS)
+    auditor = _Auditor(experiment, execution, supplied, listener)
+    for line in describe(auditor.data):
+        listener.say(line)
+    rows = [row for name in shortcuts or SHORTCUTS for row in SHORTCUTS[name](auditor)]
+    columns = ["shortcut", "model", "metric", "honest", "with_shortcut", "inflation", "twins"]
+    return Audit(auditor.data.name, auditor.notes, pd.DataFrame(rows, columns=columns))
+
+
+class _Auditor:
+    def __init__(
+        self, experiment: Experiment, execution: Execution, supplied: Supplied, listener: Listener
+    ) -> None:
+        self._execution, self._supplied, self._listener = execution, supplied, listener
+        self._experiment = experiment
+        self.data, self._folds = load_data(experiment, supplied)
+        self.notes: list[str] = []
+        self._plain = self._plan(_USUAL_MODEL)
+        self._honest: dict[str, list[Trial]] = {}
+        wanted = {HEADLINE[self.data.target.kind][0], self._plain.sort.name, *experiment.metrics}
+        self._metrics = [m for m in plan_metrics(experiment, self.data) if m.name in wanted]
+
+    def copies(self) -> Rows:
+        data = self.data
+        tied = {"copies": data.copies in ("group", "drop"), "groups": bool(self._experiment.group)}
+        tied["time"] = data.time is not None
+        if not any(tied.values()):
+            self.notes.append("No copies, groups or time hold rows together, so none can be split.")
+            return
+        if data.copies == "drop":
+            data, _ = load_data(replace(self._experiment, copies="split"), self._supplied)
+        title = f"{' and '.join(name for name in tied if tied[name])} split across folds"
+        yield from self._versus(title, self._honest_under("none"), self._shuffled(data))
+
+    def resampling(self) -> Rows:
+        data = self.data
+        own = np.arange(len(data.y))
+        source = Source(data, self._experiment.seed)
+        for balance, title in (("over", "over-sampling"), ("smote", "SMOTE")):
+            if data.target.kind in BALANCINGS[balance].kinds:
+                sample = Training(source, ("all",), own, balance=balance).sample(raw=True)
+                leaky = self._shuffled(replace(data.only(sample.source), x=sample.x))
+                yield from self._versus(
+                    f"{title} before the split", self._honest_under(balance), leaky
+                )
+        if data.target.n_classes == 2:
+            leaky = self._shuffled(data.only(_majority_with_replacement(data, source.seed)))
+            title = "under-sampling with replacement before the split"
+            yield from self._versus(title, self._honest_under("under"), leaky)
+
+    def features(self) -> Rows:
+        return self._peeking("features chosen on the test rows", subsets=True)
+
+    def parameters(self) -> Rows:
+        return self._peeking("parameters chosen on the test rows", tune=True)
+
+    def luck(self) -> Rows:
+        if self.data.time is not None or self._experiment.test:
+            self.notes.append("The split is fixed by time or a test table, so it holds no luck.")
+            return
+        share = self._experiment.holdout or 0.2
+        experiment = replace(self._experiment, holdout=share, repeats=SINGLE_SPLITS)
+        title = f"the luckiest of {SINGLE_SPLITS} single splits"
+        plan = replace(self._plain, folds=make_folds(self.data, experiment))
+        for trial in self._fit(plan, title):
+            for metric in self._metrics:
+                score = trial.scores[metric.name]
+                luckiest = metric.sign * np.nanmax(metric.sign * np.array(score.folds))
+                yield _row(title, trial.model, metric, score.value, luckiest)
+
+    def _peeking(self, title: str, **search: bool) -> Rows:
+        nested = self._plan(_SEARCHED_MODEL, **search)
+        peeking = {
+            label: replace(contender, search=replace(contender.search, peeks=True))
+            for label, contender in nested.contenders.items()
+        }
+        honest = self._fit(nested, title.replace("on the test rows", "inside the folds"))
+        yield from self._versus(title, honest, replace(nested, contenders=peeking), twins=False)
+
+    def _plan(self, usual: str, **changes: Any) -> Plan:
+        experiment = self._experiment
+        if experiment.models == Experiment().models:
+            own = {name: v for name, v in experiment.set.items() if name == usual}
+            changes |= {"models": usual, "set": own, "space": {}}
+        plan = make_plan(replace(experiment, **changes), self._supplied, self.data, self._folds)
+        return on_device(plan, self._execution.device, not self._execution.cluster)
+
+    def _shuffled(self, data: Dataset) -> Plan:
+        """These rows split at random, as if each stood alone."""
+        alone = np.arange(len(data.y))
+        data = replace(data, groups=alone, rows=alone, time=None)
+        return replace(self._plain, data=data, folds=make_folds(data, self._experiment))
+
+    def _honest_under(self, balance: str) -> list[Trial]:
+        if balance not in self._honest:
+            self._honest[balance] = self._fit(self._plain, f"honest, {balance}", balance)
+        return self._honest[balance]
+
+    def _fit(self, plan: Plan, title: str, balance: str = "none") -> list[Trial]:
+        keys = [(label, self._experiment.prepare[0], balance) for label in plan.contenders]
+        scorer = Scorer(plan, self._metrics)
+        scored = run_trials(scorer, keys, self._execution, self._listener, title=title)
+        trials = sorted((trial for trial, _, _ in scored), key=lambda t: keys.index(t.key))
+        self.notes += [f"{title}: {t.model} {t.status}: {t.note}" for t in trials if not t.ok]
+        return [trial for trial in trials if trial.ok]
+
+    def _versus(self, title: str, honest: list[Trial], leaky: Plan, twins: bool = True) -> Rows:
+        flattered = {trial.model: trial for trial in self._fit(leaky, title)}
+        for trial in (trial for trial in honest if trial.model in flattered):
+            for metric in self._metrics:
+                scores = (t.scores[metric.name].value for t in (trial, flattered[trial.model]))
+                row = _row(title, trial.model, metric, *scores)
+                yield row | ({"twins": _share_with_twins(leaky)} if twins else {})
+
+
+SHORTCUTS: dict[str, Callable[[_Auditor], Rows]] = {
+    name: getattr(_Auditor, name)
+    for name in ("copies", "resampling", "features", "parameters", "luck")
+}
+
+
+def _row(title: str, model: str, metric: Any, honest: float, flattered: float) -> dict[str, Any]:
+    scores = {"honest": honest, "with_shortcut": flattered}
+    gain = metric.sign * (flattered - honest)
+    return {"shortcut": title, "model": model, "metric": metric.name, **scores, "inflation": gain}
+
+
+def _majority_with_replacement(data: Dataset, seed: int) -> Ints:
+    """As `sklearn.utils.resample` does unless it is told otherwise."""
+    minority = data.y == np.bincount(data.y).argmin()
+    random = np.random.RandomState(seed_for(seed, "audit"))
+    drawn = random.choice(np.flatnonzero(~minority), minority.sum())
+    return np.concatenate([np.flatnonzero(minority), drawn])
+
+
+def _share_with_twins(plan: Plan) -> float:
+    same = identical_rows(plan.data.x)
+    return float(np.concatenate([np.isin(same[f.test], same[f.train]) for f in plan.folds]).mean())

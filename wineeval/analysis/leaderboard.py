@@ -1,0 +1,119 @@
+"""A run's trials in order, with intervals, ties and timings."""
+
+import math
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import pandas as pd
+
+from wineeval.analysis.uncertainty import half_width, told_apart
+from wineeval.errors import InputError
+from wineeval.protocol.metrics import HEADLINE, find_metric, spelled
+from wineeval.protocol.scoring import score
+from wineeval.store.record import Key, MetricSummary, Record, Trial
+from wineeval.store.stored import Stored
+
+
+def with_metrics(stored: Stored, metrics: Iterable[str] = (), sort: str | None = None) -> Record:
+    """The record, ranked by `sort`, with any metric that it lacks worked out from predictions."""
+    record, target = stored.record, stored.record.data.target
+
+    def canonical(name: str) -> str:
+        known = [found for found in (name, spelled(name)) if found in record.metrics]
+        return known[0] if known else find_metric(name, target).name
+
+    record = replace(record, sort=canonical(sort or record.sort))
+    wanted = dict.fromkeys([*map(canonical, metrics), record.sort])
+    lacking = [find_metric(name, target) for name in wanted if name not in record.metrics]
+    if not lacking:
+        return record
+    if not stored.has_predictions:
+        raise InputError(f"{stored.path} has no {lacking[0].name}, and no predictions beside it")
+    trials = [
+        replace(t, scores=t.scores | score(stored.predictions(t), lacking)) if t.ok else t
+        for t in record.trials
+    ]
+    added = {metric.name: MetricSummary.of(metric) for metric in lacking}
+    return replace(record, trials=trials, metrics=record.metrics | added)
+
+
+@dataclass(frozen=True)
+class Board:
+    record: Record
+
+    @cached_property
+    def ranked(self) -> list[Trial]:
+        """The trials that have the sort metric, best first."""
+        sign = self.record.metrics[self.record.sort].sign
+        scored = [t for t in self.record.trials if t.ok and not math.isnan(self.value(t))]
+        return sorted(scored, key=lambda trial: -sign * self.value(trial))
+
+    @cached_property
+    def trials(self) -> list[Trial]:
+        rest = [trial for trial in self.record.trials if trial.key not in self._places]
+        return self.ranked + sorted(rest, key=lambda trial: (not trial.ok, not trial.broke))
+
+    def value(self, trial: Trial) -> float:
+        return trial.scores[self.record.sort].value
+
+    def beats(self, one: Trial, other: Trial) -> bool:
+        """Whether `one` is ahead by more than noise."""
+        first, second = self._places[one.key], self._places[other.key]
+        return first < second and bool(self._apart[first, second])
+
+    def is_tied(self, trial: Trial) -> bool:
+        return trial.key in self._places and not self.beats(self.ranked[0], trial)
+
+    def interval(self, trial: Trial, name: str) -> tuple[float, float, float]:
+        """The score, and the ends of its 95% interval."""
+        if not trial.ok:
+            return math.nan, math.nan, math.nan
+        metric, value = self.record.metrics[name], trial.scores[name].value
+        half = half_width(trial.scores[name], self.record.data)
+        low, high = value - half, value + half
+        return (
+            value,
+            low if metric.lowest is None else max(low, metric.lowest),
+            high if metric.highest is None else min(high, metric.highest),
+        )
+
+    def frame(self) -> pd.DataFrame:
+        return pd.DataFrame([self._row(trial) for trial in self.trials])
+
+    @cached_property
+    def _places(self) -> dict[Key, int]:
+        return {trial.key: place for place, trial in enumerate(self.ranked)}
+
+    @cached_property
+    def _apart(self) -> Any:
+        return told_apart([t.scores[self.record.sort] for t in self.ranked], self.record.data)
+
+    def _row(self, trial: Trial) -> dict[str, Any]:
+        def scores(names: Iterable[str]) -> dict[str, float]:
+            return {
+                name + suffix: value
+                for name in names
+                for suffix, value in zip(
+                    ("", "_low", "_high"), self.interval(trial, name), strict=True
+                )
+            }
+
+        headline = HEADLINE[self.record.data.target.kind]
+        return {
+            "model": trial.model,
+            "balance": trial.balance,
+            "status": trial.status,
+            **scores(headline),
+            "tied_with_best": self.is_tied(trial),
+            "fit_s": trial.mean("fit_s"),
+            "rows_per_s": trial.rows_per_s,
+            "device": trial.device,
+            "note": trial.note,
+            "prepare": trial.prepare,
+            "stacked": trial.stacked,
+            "samples_per_s": trial.samples_per_s,
+            "predict_s": trial.mean("predict_s"),
+            **scores(name for name in self.record.metrics if name not in headline),
+        }

@@ -1,0 +1,88 @@
+"""The two models that can be read: the tree, and best-subset, both in the columns' own units."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from wineeval.data.dataset import Dataset
+from wineeval.engine.refit import Refit
+from wineeval.models.best_subset import SubsetSearch, as_outputs
+from wineeval.models.predictor import Predictor
+from wineeval.protocol.balance import fitted_as
+from wineeval.protocol.training import Source, Training
+from wineeval.store.record import Key
+
+
+@dataclass(frozen=True)
+class Tree:
+    """A fitted scikit-learn tree whose thresholds are in the units of `features`."""
+
+    estimator: Any
+    features: list[str]
+    classes: list[str] | None
+
+    def rules(self, depth: int) -> str:
+        from sklearn.tree import export_text
+
+        names = {"feature_names": self.features, "class_names": self.classes}
+        return export_text(self.estimator, max_depth=depth, decimals=4, **names).rstrip()
+
+
+def readable_tree(refit: Refit, key: Key) -> Tree:
+    data = refit.plan.data
+    predictor = refit.on_all_rows(key)
+    names, centres, scales = _units(predictor, data)
+    nodes = predictor.estimator.tree_
+    splits = nodes.feature >= 0
+    columns = nodes.feature[splits]
+    nodes.threshold[splits] = nodes.threshold[splits] * scales[columns] + centres[columns]
+    return Tree(predictor.estimator, names, _labels(predictor, data) or None)
+
+
+def subset_tables(refit: Refit, key: Key) -> dict[str, pd.DataFrame]:
+    """The best columns of each size on all rows, and the coefficients at the chosen size."""
+    plan, (label, prepare, balance) = refit.plan, key
+    data, search = plan.data, SubsetSearch(**plan.contenders[label].params)
+    source = Source(data, plan.experiment.seed, plan.experiment.model_seed)
+
+    def training(place: tuple[int, int], rows: Any) -> Training:
+        return Training(source, place, rows, prepare, fitted_as(balance))
+
+    sample = training((-1, 0), np.arange(len(data.y))).sample()
+    assert sample.preparer is not None
+    names = np.array([name for name, _, _ in sample.preparer.outputs(data.schema)])
+    fits, subsets = search.best_of_each_size(sample, data.target)
+    outputs = as_outputs(sample.y, data.target)
+    errors = [((fits.predict(sample.x, s) - outputs) ** 2).sum(axis=1) for s in subsets]
+    splits = [(training((f.repeat, f.number), f.train), f.test) for f in plan.folds]
+    sizes = {
+        "size": range(1, len(subsets) + 1),
+        "fitted_mse": np.average(errors, axis=1, weights=sample.weight),
+        "held_out_mse": pd.Series(search.held_out_errors(splits)).reindex(range(len(subsets))),
+        "columns": [", ".join(names[subset]) for subset in subsets],
+    }
+    return {"subsets": pd.DataFrame(sizes), "coefficients": _coefficients(refit, key)}
+
+
+def _coefficients(refit: Refit, key: Key) -> pd.DataFrame:
+    data = refit.plan.data
+    predictor = refit.on_all_rows(key)
+    names, centres, scales = _units(predictor, data)
+    slopes = np.atleast_2d(predictor.estimator.coef_) / scales  # [output, column]
+    intercepts = predictor.estimator.intercept_ - slopes @ centres
+    labels = [f"class {label}" for label in _labels(predictor, data)[-len(slopes) :]]
+    table = pd.DataFrame(np.vstack([intercepts, slopes.T]), columns=labels or ["coefficient"])
+    table.insert(0, "term", ["(intercept)", *names])
+    return table
+
+
+def _units(predictor: Predictor, data: Dataset) -> tuple[list[str], Any, Any]:
+    assert predictor.preparer is not None
+    names, centres, scales = zip(*predictor.preparer.outputs(data.schema), strict=True)
+    return list(names), np.array(centres), np.array(scales)
+
+
+def _labels(predictor: Predictor, data: Dataset) -> list[str]:
+    return [str(data.target.classes[index]) for index in predictor.present]

@@ -1,0 +1,56 @@
+"""Whether one set of timings is really slower than another."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from wineeval.engine.trials import fitted_key
+from wineeval.store.record import Record
+
+# Timings taken side by side can be held to a closer limit than stored ones.
+SIDE_BY_SIDE_LIMIT = 1.15
+STORED_LIMIT = 1.25
+# A run times each fit once and beside other work, which is too rough for shorter ones.
+SHORTEST_STORED_FIT_S = 0.02
+
+
+@dataclass(frozen=True)
+class Slowdown:
+    ratio: float
+    is_real: bool
+
+
+def judge_times(old: Sequence[float], new: Sequence[float], limit: float) -> Slowdown:
+    """Real where the medians' ratio is over the limit and one-sided Mann-Whitney p < 0.05."""
+    ratio = float(np.median(new) / np.median(old))
+    if ratio <= limit:
+        return Slowdown(ratio, False)
+    from scipy.stats import mannwhitneyu
+
+    return Slowdown(ratio, bool(mannwhitneyu(new, old, alternative="greater").pvalue < 0.05))
+
+
+def machine_ratio(old_calibration: float | None, new_calibration: float | None) -> float:
+    """How much slower the new run's machine was."""
+    return new_calibration / old_calibration if old_calibration and new_calibration else 1.0
+
+
+def stored_slowdowns(base: Record, new: Record, limit: float | None) -> dict[str, Slowdown]:
+    """By model label, from the fits of its trials. Stacks compare only with their own shape."""
+    machine = machine_ratio(base.calibration_s, new.calibration_s)
+    olds = {trial.key: trial for trial in base.trials if trial.ok}
+    times: dict[str, tuple[list[float], list[float]]] = defaultdict(lambda: ([], []))
+    for trial in new.trials:
+        old = olds.get(trial.key)
+        if not (old and trial.ok) or (trial.balance == "prior" and fitted_key(trial.key) in olds):
+            continue
+        if (old.fits.get("stack"), old.device) != (trial.fits.get("stack"), trial.device):
+            continue
+        before = np.add(old.fits["fit_s"], old.fits["predict_s"])
+        after = np.add(trial.fits["fit_s"], trial.fits["predict_s"]) / machine
+        if np.median(after) >= SHORTEST_STORED_FIT_S:
+            times[trial.model][0].extend(before / np.median(before))
+            times[trial.model][1].extend(after / np.median(before))
+    return {label: judge_times(*both, limit or STORED_LIMIT) for label, both in times.items()}

@@ -1,0 +1,1 @@
+"""The public functions. Each takes the same options as its command."""

@@ -1,0 +1,84 @@
+"""A fitted model, applied to new rows by column name."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Unpack
+
+import numpy as np
+import pandas as pd
+
+from wineeval.api.call import Call, Data, PathLike
+from wineeval.api.keywords import Names, ReadingOptions
+from wineeval.data.dataset import open_table
+from wineeval.engine.trials import as_balanced
+from wineeval.errors import InputError, one_line
+from wineeval.experiment import Reading
+from wineeval.options import names
+from wineeval.protocol.outcome import Output
+from wineeval.store.saved_model import Saved, read_model, write_model
+from wineeval.wording import listed
+
+_ROWS_AT_ONCE = 50_000
+
+
+@dataclass(frozen=True, repr=False)
+class FittedModel:
+    """A trial's model with its preparation."""
+
+    saved: Saved
+
+    @property
+    def features(self) -> list[str]:
+        return self.saved.schema.names
+
+    def predict(
+        self, data: Data, keep: Names = (), **reading: Unpack[ReadingOptions]
+    ) -> pd.DataFrame:
+        """The `keep` columns, `prediction`, and `p_<label>` for each class if it has probabilities.
+
+        Columns are matched by name, and others are ignored. A DataFrame's index is kept. Raises
+        InputError if a feature is missing.
+        """
+        saved, kept = self.saved, list(names(keep))
+        frame = self._read(data, kept, Reading.take(Call.of(reading, Reading.names()).given))
+        schema = saved.schema.covering(frame)
+        coded = schema.code(frame)
+        try:
+            starts = range(0, len(coded), _ROWS_AT_ONCE)
+            parts = [saved.predictor.predict(coded[i : i + _ROWS_AT_ONCE], schema) for i in starts]
+        except Exception as error:
+            raise InputError(
+                f"the model could not predict these rows: {one_line(error)}"
+            ) from error
+        output = as_balanced(Output.joined(parts), saved.balance, saved.counts)
+        answers = {"prediction": saved.target.labels(output.prediction)}
+        if output.are_probabilities and output.scores is not None:
+            answers |= zip(
+                (f"p_{label}" for label in saved.target.classes), output.scores.T, strict=True
+            )
+        table = pd.concat([frame[kept], pd.DataFrame(answers, frame.index)], axis=1)
+        return table.set_axis(data.index) if isinstance(data, pd.DataFrame) else table
+
+    def save(self, path: PathLike) -> list[str]:
+        """Write it without pickle. Returns the types that `load_model` must be told to trust."""
+        return write_model(self.saved, Path(path))
+
+    def __repr__(self) -> str:
+        return f"<FittedModel {self.saved.about['trial']} of {self.saved.about['data']}>"
+
+    def _read(self, data: Data, kept: list[str], reading: Reading) -> pd.DataFrame:
+        kinds = {column.name: column.kind for column in self.saved.schema.columns}
+        given = None
+        if isinstance(data, pd.DataFrame):
+            # A column that is never empty keeps the reader from skipping rows that are.
+            given = data.assign(**{"wineeval row": np.arange(len(data))})
+        name = "" if given is not None else str(data)
+        frame = open_table(name, given, reading, dict.fromkeys(kept, "text") | kinds).frame  # type: ignore[arg-type]
+        if missing := [name for name in [*kinds, *kept] if name not in frame]:
+            raise InputError(f"the table has no column {listed(map(repr, missing), 10)}")
+        return frame
+
+
+def load_model(path: PathLike, trust: Names = ()) -> FittedModel:
+    """Open a saved model. One that holds outside types loads only once `trust` names them."""
+    return FittedModel(read_model(Path(path), names(trust)))

@@ -1,0 +1,1 @@
+"""From an Experiment to finished trials: names, plans, searches, workers and clusters."""

@@ -1,0 +1,96 @@
+"""The same jobs on Dask. Each Dask thread drives a worker process, so timeouts stay real."""
+
+import multiprocessing
+import threading
+from contextlib import suppress
+from typing import Any
+from uuid import uuid4
+
+from distributed import Client, WorkerPlugin, get_worker, wait
+
+from wineeval.engine.pool import POLL_SECONDS, LocalPool
+from wineeval.engine.worker import Ended, Job
+from wineeval.errors import InputError, one_line
+
+_CONNECT_SECONDS = 10
+_WAIT_FOR_WORKERS_SECONDS = 60
+
+
+class ClusterPool:
+    def __init__(self, plan: bytes, address: str) -> None:
+        try:
+            self._client = Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
+        except (OSError, ValueError) as error:
+            raise InputError(f"no Dask scheduler answers at {address}: {one_line(error)}") from None
+        self._address, self._name = address, f"wineeval-{uuid4().hex}"
+        self._futures: dict[int, Any] = {}
+        try:
+            self._require_workers()
+            self._client.register_plugin(_Host(plan), name=self._name)
+        except Exception as error:
+            self._client.close()
+            raise InputError(f"the cluster cannot run the trials: {one_line(error)}") from None
+        self.slots = sum(self._client.nthreads().values())
+        self._idle_polls = 0
+
+    def submit(self, slot: int, job: Job, seconds: float) -> None:
+        # Equal submits would merge without pure=False.
+        self._futures[slot] = self._client.submit(_work, self._name, job, seconds, pure=False)
+
+    def poll(self) -> list[tuple[int, Any]]:
+        with suppress(Exception):  # a timeout, or an error that `result` repeats
+            wait(list(self._futures.values()), POLL_SECONDS, return_when="FIRST_COMPLETED")
+        found = []
+        try:
+            for slot in [slot for slot, future in self._futures.items() if future.done()]:
+                found += [(slot, message) for message in self._messages(self._futures.pop(slot))]
+            self._idle_polls = 0 if found else self._idle_polls + 1
+            if self._idle_polls % 25 == 24:
+                self._require_workers()
+        except Exception as error:
+            raise InputError(f"lost the cluster at {self._address}: {one_line(error)}") from None
+        return found
+
+    def cancel(self, slot: int) -> None:
+        """Dask leaves a started task running; it ends by its own timeout, or at `close`."""
+        self._futures.pop(slot).cancel()
+
+    def close(self) -> None:
+        with suppress(Exception):  # the scheduler may be gone
+            if self._client.status == "running":
+                self._client.unregister_worker_plugin(self._name)
+        self._client.close()
+
+    def _messages(self, future: Any) -> list[Any]:
+        if future.status == "error":
+            return [Ended("failed", one_line(future.exception()))]
+        return future.result()
+
+    def _require_workers(self) -> None:
+        self._client.wait_for_workers(1, timeout=_WAIT_FOR_WORKERS_SECONDS)
+
+
+class _Host(WorkerPlugin):
+    """Carries the plan to every Dask worker once, also to those that join later."""
+
+    def __init__(self, plan: bytes) -> None:
+        self.plan = plan
+        self.pools: dict[int, LocalPool] = {}
+
+    def setup(self, worker: Any) -> None:
+        multiprocessing.current_process().daemon = False  # a daemon may not have children
+
+    def teardown(self, worker: Any) -> None:
+        for pool in list(self.pools.values()):
+            pool.close()
+
+
+def _work(name: str, job: Job, seconds: float) -> list[Any]:
+    plugins = get_worker().plugins
+    host: Any = plugins[name]
+    pool = host.pools.setdefault(threading.get_ident(), LocalPool(host.plan, 1))
+    pool.submit(0, job, seconds)
+    messages: list[Any] = []
+    while name in plugins and not (messages and isinstance(messages[-1], Ended)):
+        messages += [message for _, message in pool.poll()]
+    return messages

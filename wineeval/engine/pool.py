@@ -1,0 +1,139 @@
+"""Worker processes on this machine. One that hangs or dies is replaced, and costs only its job."""
+
+import math
+import multiprocessing
+import os
+import signal
+import sys
+import time
+from contextlib import suppress
+from multiprocessing.connection import wait
+from pathlib import Path
+from typing import Any, Protocol
+
+import cloudpickle
+from loky.backend import get_context
+
+from wineeval.engine.plan import Plan
+from wineeval.engine.worker import Ended, Job, Started, serve
+from wineeval.errors import InputError, one_line
+from wineeval.threads import ONE_THREAD
+
+POLL_SECONDS = 0.2
+# Forking saves every worker its imports and shares the arrays, but copies the locks and thread
+# pools of whatever has run. The command line has started none; in other programs only the
+# built-in models, which use one thread, are known to be safe.
+process_is_fresh = False
+
+
+class Pool(Protocol):
+    """Each job's messages end with an `Ended`, after which its slot is free."""
+
+    slots: int
+
+    def submit(self, slot: int, job: Job, seconds: float) -> None: ...
+
+    def poll(self) -> list[tuple[int, Any]]: ...
+
+    def cancel(self, slot: int) -> None: ...
+
+    def close(self) -> None: ...
+
+
+def can_fork(plan: Plan) -> bool:
+    outside = any(each.model.outside for each in plan.contenders.values())
+    return sys.platform == "linux" and plan.device == "cpu" and (process_is_fresh or not outside)
+
+
+def pickled(plan: Plan) -> bytes:
+    try:
+        return cloudpickle.dumps(plan)
+    except Exception as error:
+        raise InputError(
+            f"a model or metric cannot be sent to workers: {one_line(error)}"
+        ) from None
+
+
+class LocalPool:
+    """Forks its workers, or starts them afresh where `plan` is pickled."""
+
+    def __init__(self, plan: Plan | bytes, slots: int, log: Path | None = None) -> None:
+        self.slots = slots
+        self._plan, self._log = plan, log
+        self._workers: dict[int, _Worker] = {}
+
+    def submit(self, slot: int, job: Job, seconds: float) -> None:
+        if slot in self._workers and not self._workers[slot].process.is_alive():
+            self.cancel(slot)
+        if slot not in self._workers:
+            self._workers[slot] = _Worker(self._plan, self._log)
+        self._workers[slot].start(job, seconds)
+
+    def poll(self) -> list[tuple[int, Any]]:
+        busy = {slot: worker for slot, worker in self._workers.items() if worker.busy}
+        wait([worker.pipe for worker in busy.values()], POLL_SECONDS)
+        return [(slot, message) for slot, worker in busy.items() for message in worker.messages()]
+
+    def cancel(self, slot: int) -> None:
+        self._workers.pop(slot).kill()
+
+    def close(self) -> None:
+        for slot in list(self._workers):
+            self.cancel(slot)
+
+
+class _Worker:
+    def __init__(self, plan: Plan | bytes, log: Path | None) -> None:
+        self.pipe, theirs = multiprocessing.Pipe()
+        arguments = (theirs, plan, log, os.getpid())
+        if isinstance(plan, bytes):
+            # Unlike multiprocessing's spawn, loky does not run the caller's script again.
+            self.process = get_context("loky").Process(target=serve, args=arguments, env=ONE_THREAD)
+        else:
+            self.process = multiprocessing.get_context("fork").Process(target=serve, args=arguments)
+        self.process.start()
+        theirs.close()
+        self.busy = False
+
+    def start(self, job: Job, seconds: float) -> None:
+        self.busy, self._seconds, self._deadline = True, seconds, math.inf
+        with suppress(OSError):  # `messages` reports a worker that has died
+            self.pipe.send_bytes(cloudpickle.dumps(job))
+
+    def messages(self) -> list[Any]:
+        found, alive = [], self.process.is_alive()
+        try:
+            while self.busy and self.pipe.poll():
+                message = cloudpickle.loads(self.pipe.recv_bytes())
+                if isinstance(message, Started):
+                    self._deadline = time.monotonic() + self._seconds
+                else:
+                    found.append(message)
+                    self.busy = not isinstance(message, Ended)
+        except (EOFError, OSError):
+            self.process.join(1)
+            alive = False
+        if self.busy and not (alive and time.monotonic() < self._deadline):
+            self.kill()
+            self.busy = False
+            found.append(
+                Ended("timeout") if alive else Ended("failed", _death(self.process.exitcode))
+            )
+        return found
+
+    def kill(self) -> None:
+        if self.pipe.closed:
+            return
+        if hasattr(os, "killpg"):
+            with suppress(OSError):
+                os.killpg(self.process.pid, signal.SIGKILL)
+        self.process.terminate()  # where there are no process groups, or it has none yet
+        self.process.join()
+        self.pipe.close()
+
+
+def _death(code: int | None) -> str:
+    if code is None or code >= 0:
+        return f"its process exited with code {code}"
+    hint = ", as happens when memory runs out" if code == -9 else ""
+    return f"its process was ended by signal {-code} ({signal.strsignal(-code)}){hint}"

@@ -1,0 +1,150 @@
+"""Choosing columns and parameters inside a training fold.
+
+A search is a generator: it yields the fits that it wants next and is sent their answers. So the
+searches of many folds advance together, and their networks share a stack.
+"""
+
+import math
+import random
+from collections.abc import Generator, Sequence
+from dataclasses import dataclass, replace
+from itertools import combinations
+from typing import Any
+
+import numpy as np
+
+from wineeval.data.schema import Ints
+from wineeval.data.shuffle import seed_for
+from wineeval.errors import InputError
+from wineeval.experiment import Experiment
+from wineeval.models.model import Params, Skipped, Task
+from wineeval.protocol.metrics import Metric
+from wineeval.protocol.outcome import Outcome, Output
+from wineeval.protocol.training import Training
+
+MOST_CANDIDATES = 10_000
+
+Columns = tuple[int, ...] | None
+# A fit, and the rows to predict with it.
+Request = tuple[Task, Ints]
+
+
+@dataclass(frozen=True)
+class Search:
+    """`max_subsets` is 0 where columns are not searched. `peeks` chooses on the test rows, which
+    is the shortcut that the audit measures."""
+
+    candidates: Sequence[Params] = ()
+    max_subsets: int = 0
+    inner_folds: int = 3
+    peeks: bool = False
+
+    def is_exhaustive(self, n_columns: int) -> bool:
+        return bool(2**n_columns - 1 <= self.max_subsets)
+
+    def expected_fits(self, n_columns: int) -> int:
+        subsets = 2**n_columns - 1 if self.is_exhaustive(n_columns) else 4 * n_columns
+        tries = len(self.candidates) + (subsets if self.max_subsets else 0)
+        return 1 + tries * (1 if self.peeks else self.inner_folds)
+
+    def choose(
+        self, task: Task, test: Ints, metric: Metric
+    ) -> Generator[list[Request], list[Output], tuple[Task, dict[str, Any]]]:
+        """The task to fit in the end, and what was chosen: columns first, then parameters."""
+        chosen: dict[str, Any] = {}
+        if not self.candidates and not self.max_subsets:
+            return task, chosen
+        splits = [(task.training, test)] if self.peeks else task.training.inner(self.inner_folds)
+        if not splits:
+            raise Skipped("a training fold has too few groups for inner folds")
+        contest = _Contest(task, splits, metric)
+        columns, params = None, task.params
+        if self.max_subsets:
+            names = task.training.data.schema.names
+            search = contest.exhaustive if self.is_exhaustive(len(names)) else contest.stepwise
+            columns = yield from search(len(names))
+            chosen["features"] = [names[index] for index in columns or ()]
+        if self.candidates:
+            best, _ = yield from contest.best([(columns, params | c) for c in self.candidates])
+            chosen["chosen"] = self.candidates[best]
+            params = params | self.candidates[best]
+        return Task(replace(task.training, columns=columns), params, task.seed), chosen
+
+
+@dataclass(frozen=True)
+class _Contest:
+    task: Task
+    splits: list[tuple[Training, Ints]]
+    metric: Metric
+
+    def best(
+        self, tries: list[tuple[Columns, Params]]
+    ) -> Generator[list[Request], list[Output], tuple[int, float]]:
+        """The first of the best by their pooled inner predictions, and its signed score."""
+        outputs = yield [
+            (Task(replace(training, columns=columns), params, self._seed(training)), rows)
+            for training, rows in self.splits
+            for columns, params in tries
+        ]
+        data = self.task.training.data
+        truth = data.y[np.concatenate([rows for _, rows in self.splits])]
+        levels = data.target.levels(truth)
+        scores = [
+            self.metric.sign
+            * self.metric.compute(
+                Outcome(data.target, truth, Output.joined(outputs[index :: len(tries)]), levels)
+            )
+            for index in range(len(tries))
+        ]
+        if np.isnan(scores).all():
+            raise Skipped(f"it has no {self.metric.title} to search by")
+        return int(np.nanargmax(scores)), float(np.nanmax(scores))
+
+    def exhaustive(self, n_columns: int) -> Generator[list[Request], list[Output], Columns]:
+        every = [c for size in range(n_columns) for c in combinations(range(n_columns), size + 1)]
+        best, _ = yield from self.best([(columns, self.task.params) for columns in every])
+        return every[best]
+
+    def stepwise(self, n_columns: int) -> Generator[list[Request], list[Output], Columns]:
+        """Add the best column while that helps; keep all columns if they beat the result."""
+        chosen: tuple[int, ...] = ()
+        reached = -math.inf
+        while len(chosen) < n_columns:
+            grown = [tuple(sorted((*chosen, c))) for c in range(n_columns) if c not in chosen]
+            best, score = yield from self.best([(columns, self.task.params) for columns in grown])
+            if score <= reached:
+                break
+            chosen, reached = grown[best], score
+        everything = tuple(range(n_columns))
+        _, score = yield from self.best([(everything, self.task.params)])
+        return everything if score > reached else chosen
+
+    def _seed(self, training: Training) -> int:
+        """The same for every try, so that they differ by their merits."""
+        if training is self.task.training:
+            return self.task.seed
+        return seed_for(self.task.seed, *training.key)
+
+
+def make_candidates(space: dict[str, list[Any]], experiment: Experiment) -> list[Params]:
+    """The whole grid, or `budget` distinct points of it drawn at random."""
+    if not space:
+        return []
+    if empty := [name for name, values in space.items() if not values]:
+        raise InputError(f"--space gives no value for {empty[0]}")
+    total = math.prod(map(len, space.values()))
+    wanted = total if experiment.search == "grid" else min(total, experiment.budget)
+    if wanted > MOST_CANDIDATES:
+        raise InputError(f"{wanted:,} candidates are too many; the limit is {MOST_CANDIDATES:,}")
+    points = set(range(total)) if wanted == total else set()
+    draw = random.Random(seed_for(experiment.seed, "candidates"))
+    while len(points) < wanted:
+        points.add(draw.randrange(total))
+    candidates = []
+    for point in sorted(points):
+        candidate = {}
+        for name, values in sorted(space.items()):
+            point, index = divmod(point, len(values))
+            candidate[name] = values[index]
+        candidates.append(candidate)
+    return candidates

@@ -1,0 +1,171 @@
+"""Careful timings: one model at a time, each in a fresh worker, with the warm-up untimed."""
+
+import math
+import statistics
+import sys
+import threading
+import time
+from collections.abc import Callable
+from contextlib import closing
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import psutil
+
+from wineeval.data.dataset import Dataset
+from wineeval.data.shuffle import shuffled
+from wineeval.engine.fitting import Context, Emit
+from wineeval.engine.listener import Listener
+from wineeval.engine.plan import Plan, load_libraries, obstacle, on_device
+from wineeval.engine.pool import LocalPool, can_fork, pickled
+from wineeval.engine.worker import Ended, calibrate
+from wineeval.experiment import Execution, Sweep
+from wineeval.models.model import Fitted
+from wineeval.protocol.folds import Fold
+from wineeval.store.record import Key
+from wineeval.store.timings import Measurement
+
+_SHORTEST_SAMPLE_S = 0.01
+_JITTER = 0.05
+
+
+def measure_throughput(
+    plan: Plan, sweep: Sweep, execution: Execution, listener: Listener
+) -> list[Measurement]:
+    """On the CPU, and with `--device cuda` on the card as well."""
+    size = len(plan.data.y)
+    wanted = [
+        Measurement(label, device, rows, stack)
+        for rows in sweep.rows or (max(size // 4, min(size, 100)), size, 4 * size)
+        for label, contender in plan.contenders.items()
+        for device in ["cpu", *["cuda"] * (execution.device == "cuda" and contender.model.cuda)]
+        for stack in (sweep.stacks if contender.model.stacks else (1,))
+    ]
+    wanted = list({each.name: each for each in wanted}.values())
+    on_device(plan, execution.device)
+    costs = [plan.contenders[m.model].model.cost(m.rows, 1, {}) * m.stack + 0.02 for m in wanted]
+    found = []
+    with listener.working(f"{len(wanted)} measurements") as progress:
+        for index, blank in enumerate(wanted):
+            found.append(_measure(plan, blank, sweep.samples, execution.timeout or math.inf))
+            progress(sum(costs[: index + 1]) / sum(costs))
+    return found
+
+
+def _measure(plan: Plan, blank: Measurement, samples: int, timeout: float) -> Measurement:
+    everything = np.arange(blank.rows)
+    plan = replace(
+        plan,
+        data=_resized(plan.data, blank.rows),
+        folds=[Fold(0, 0, everything, everything)],
+        contenders={blank.model: plan.contenders[blank.model]},
+        device=blank.device,
+    )
+    key = (blank.model, "none", "none")
+    if blocked := obstacle(plan, key):
+        return replace(blank, status=blocked[0], note=blocked[1])
+    if can_fork(plan):
+        load_libraries(plan, [key], stacks=True)
+    with closing(LocalPool(plan if can_fork(plan) else pickled(plan), 1)) as pool:
+        pool.submit(0, _TimingJob(key, blank, samples), timeout)
+        while True:
+            for _, message in pool.poll():
+                if isinstance(message, Ended):
+                    return replace(blank, status=message.status, note=message.reason)
+                return message
+
+
+def _resized(data: Dataset, rows: int) -> Dataset:
+    """A sample of the rows. Beyond the table they repeat, with noise so that they stay distinct."""
+    size = len(data.y)
+    data = data.only(shuffled(size, 0)[np.arange(rows) % size])
+    x, random = data.x, np.random.RandomState(0)
+    for column in data.schema.indices("number") if rows > size else ():
+        x[size:, column] += random.normal(0, _JITTER * np.nanstd(x[:, column]), rows - size)
+    return replace(data, groups=np.arange(rows), time=None)
+
+
+@dataclass(frozen=True)
+class _TimingJob:
+    key: Key
+    blank: Measurement
+    samples: int
+
+    def warm_up(self, context: Context) -> None:
+        context.warm_up([self.key])
+
+    def run(self, context: Context, emit: Emit) -> None:
+        plan, device = context.plan, context.device(self.key[0])
+        model, data = plan.contenders[self.key[0]].model, plan.data
+        task = context.task(self.key, plan.folds[0])
+        tasks = [replace(task, seed=task.seed + member) for member in range(self.blank.stack)]
+
+        def fit() -> list[Fitted]:
+            return [fitted for _, fitted in model.fit(tasks, device, lambda share: None)]
+
+        task.training.sample()
+        members, peak = _with_peak_memory(fit)
+        predictor = members[0].predictor
+        predictor.predict(data.x, data.schema)
+        times: dict[str, Any] = {"fit_s": [], "predict_s": [], "latency_s": []}
+        calibrations = []
+        for _ in range(self.samples):
+            calibrations.append(calibrate())
+            times["fit_s"].append(_mean(lambda: sum(fitted.seconds for fitted in fit())))
+            for name, rows in (("predict_s", data.x), ("latency_s", data.x[:1])):
+                times[name].append(_mean(_timed(predictor.predict, rows, data.schema)))
+        epochs = [fitted.details["epochs"] for fitted in members if "epochs" in fitted.details]
+        emit(
+            replace(
+                self.blank,
+                **times,
+                device=members[0].device,
+                epochs=statistics.fmean(epochs) if epochs else None,
+                peak_mb=round(peak / 1e6, 1),
+                calibration_s=statistics.median(calibrations),
+            )
+        )
+
+
+def _timed(work: Callable[..., Any], *arguments: Any) -> Callable[[], float]:
+    def seconds() -> float:
+        started = time.perf_counter()
+        work(*arguments)
+        return time.perf_counter() - started
+
+    return seconds
+
+
+def _mean(seconds: Callable[[], float]) -> float:
+    """Of as many calls as fill the shortest sample."""
+    started, times = time.perf_counter(), [seconds()]
+    while time.perf_counter() - started < _SHORTEST_SAMPLE_S:
+        times.append(seconds())
+    return float(f"{max(statistics.fmean(times), 1e-7):.4g}")
+
+
+def _with_peak_memory(work: Callable[[], list[Fitted]]) -> tuple[list[Fitted], int]:
+    """The result, and the most bytes that the process, and torch on a card, grew by meanwhile."""
+    process, done = psutil.Process(), threading.Event()
+
+    def private() -> int:
+        memory = process.memory_info()
+        return int(memory.rss - getattr(memory, "shared", 0))
+
+    seen = [private()]
+
+    def watch() -> None:
+        while not done.wait(0.002):
+            seen.append(private())
+
+    watcher = threading.Thread(target=watch)
+    watcher.start()
+    try:
+        result = work()
+        seen.append(private())
+    finally:
+        done.set()
+        watcher.join()
+    on_card = sys.modules["torch"].cuda.max_memory_allocated() if "torch" in sys.modules else 0
+    return result, max(seen) - seen[0] + on_card

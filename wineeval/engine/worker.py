@@ -1,0 +1,122 @@
+"""The inside of a worker process: one thread, one job at a time, and no life after its parent."""
+
+import ctypes
+import os
+import signal
+import sys
+import threading
+import time
+import traceback
+from contextlib import suppress
+from dataclasses import dataclass
+from multiprocessing.connection import Connection
+from pathlib import Path
+from typing import Any, Protocol
+
+import cloudpickle
+import numpy as np
+import psutil
+from threadpoolctl import threadpool_limits
+
+from wineeval.engine.fitting import Context, Emit
+from wineeval.engine.plan import Plan
+from wineeval.errors import one_line
+from wineeval.models.model import Skipped
+from wineeval.threads import ONE_THREAD
+
+_PR_SET_PDEATHSIG = 1
+_SECONDS_BETWEEN_CALIBRATIONS = 0.5
+
+
+class Job(Protocol):
+    def warm_up(self, context: Context) -> None:
+        """Start-up, which no timeout counts."""
+
+    def run(self, context: Context, emit: Emit) -> None: ...
+
+
+@dataclass(frozen=True)
+class Started:
+    pass
+
+
+@dataclass(frozen=True)
+class Ended:
+    status: str = "ok"
+    reason: str = ""
+    calibration_s: float | None = None
+
+
+def serve(pipe: Connection, plan: Plan | bytes, log: Path | None, parent: int) -> None:
+    """`plan` is pickled where the process was not forked."""
+    _detach(log, parent)
+    context, modules, calibrated = None, 0, 0.0
+
+    def emit(message: Any) -> None:
+        pipe.send_bytes(cloudpickle.dumps(message))
+
+    while True:
+        try:
+            message = pipe.recv_bytes()
+        except (EOFError, OSError):
+            return
+        try:
+            context = context or Context(
+                cloudpickle.loads(plan) if isinstance(plan, bytes) else plan
+            )
+            job = cloudpickle.loads(message)
+            job.warm_up(context)
+            if modules != len(sys.modules):
+                _limit_threads()
+                modules = len(sys.modules)
+            emit(Started())
+            job.run(context, emit)
+            ended = Ended()
+            if time.monotonic() - calibrated > _SECONDS_BETWEEN_CALIBRATIONS:
+                ended, calibrated = Ended(calibration_s=calibrate()), time.monotonic()
+        except Skipped as reason:
+            ended = Ended("skipped", str(reason))
+        except BaseException as error:  # a model may call sys.exit
+            with suppress(OSError):
+                traceback.print_exc()
+            ended = Ended("failed", one_line(error))
+        emit(ended)
+
+
+def calibrate() -> float:
+    """The seconds that a fixed mix of Python and array work takes here and now."""
+    values = np.sin(np.arange(20_000.0))
+    started = time.perf_counter()
+    sum(index * index for index in range(30_000))
+    np.argsort(values, kind="stable")
+    return time.perf_counter() - started
+
+
+def _limit_threads() -> None:
+    threadpool_limits(1)
+    if "torch" in sys.modules:
+        sys.modules["torch"].set_num_threads(1)
+
+
+def _detach(log: Path | None, parent: int) -> None:
+    os.environ.update(ONE_THREAD)
+    if hasattr(os, "setsid"):
+        os.setsid()  # Ctrl-C is for the parent to handle, and a kill reaches the model's children
+    if sys.platform == "linux":
+        ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
+        with suppress(OSError):  # when memory runs out, a worker goes before its parent
+            Path("/proc/self/oom_score_adj").write_text("1000")
+        if os.getppid() != parent:
+            os._exit(1)
+    else:
+        threading.Thread(target=_exit_with, args=(parent,), daemon=True).start()
+    # Standard output holds the table alone, whatever a model prints.
+    sys.stdout = sys.stderr = Path(log or os.devnull).open("a", buffering=1, errors="replace")  # noqa: SIM115
+    for descriptor in (1, 2):
+        os.dup2(sys.stdout.fileno(), descriptor)
+
+
+def _exit_with(parent: int) -> None:
+    with suppress(psutil.NoSuchProcess):
+        psutil.Process(parent).wait()
+    os._exit(1)

@@ -1,0 +1,1 @@
+"""Tables, plots and pages. Each command builds one Report, which every format renders."""

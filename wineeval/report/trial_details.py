@@ -1,0 +1,129 @@
+"""One trial up close: its errors, its curves and what its folds chose."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from wineeval.protocol import formulas
+from wineeval.protocol.outcome import Outcome
+from wineeval.report.axes import BLUE, GREY, RED, colour, label, panels, slug
+from wineeval.report.blocks import Block, Plot, Table
+from wineeval.store.record import Trial
+from wineeval.store.stored import Curves, Stored
+
+_MOST_CURVES, _MOST_TICKS, _MOST_VIOLINS, _MOST_POINTS = 8, 15, 12, 3000
+
+
+def trial_blocks(stored: Stored, trial: Trial, place: int) -> list[Block]:
+    outcome, stem = stored.predictions(trial).outcome, f"{place}-{slug(trial.name)}"
+    blocks: list[Block] = []
+    if outcome.target.kind == "classify":
+        caption = f"{trial.name}: confusion matrix, and ROC curves with the single point marked."
+        blocks += [Plot(f"errors-{stem}", caption, lambda f: _classes(f, outcome), (9, 4))]
+        blocks += [Table.of(_by_class(outcome))]
+    else:
+        caption = f"{trial.name}: predicted against true."
+        blocks += [Plot(f"errors-{stem}", caption, lambda f: _numbers(f, outcome), (6, 4.2))]
+    if curves := stored.curves(trial):
+        caption = f"{trial.name} by epoch, one line for each fold."
+        blocks += [Plot(f"epochs-{stem}", caption, lambda f: _epochs(f, curves), (9, 3.2))]
+    return blocks
+
+
+def choices(trials: list[Trial], folds_each_repeat: int) -> pd.DataFrame:
+    """What each fold's search chose; empty where nothing was searched."""
+    rows = []
+    for trial in trials:
+        for index in range(len(trial.fits.get("search_s", ()))):
+            parts = (
+                [f"{k}={v}" for k, v in trial.fits["chosen"][index].items()]
+                if "chosen" in trial.fits
+                else []
+            )
+            parts += trial.fits["features"][index] if "features" in trial.fits else []
+            repeat, fold = divmod(index, folds_each_repeat)
+            rows.append(
+                {"trial": trial.name, "repeat": repeat, "fold": fold, "chose": ", ".join(parts)}
+            )
+    return pd.DataFrame(rows)
+
+
+def _by_class(outcome: Outcome) -> pd.DataFrame:
+    return pd.DataFrame(
+        {
+            "class": map(str, outcome.target.classes),
+            "test rows": outcome.tallies[1],
+            "precision": formulas.class_precision(outcome),
+            "recall": formulas.class_recall(outcome),
+            "F1": formulas.class_f(outcome),
+        }
+    )
+
+
+def _classes(figure: Any, outcome: Outcome) -> None:
+    matrix, curves = figure.subplots(1, 2)
+    counts, names = outcome.confusion, [label(name, 14) for name in outcome.target.classes]
+    shares = formulas.ratio(counts, counts.sum(axis=1, keepdims=True))
+    matrix.imshow(shares, cmap="Blues", vmin=0, vmax=1)
+    matrix.set(xlabel="predicted", ylabel="true")
+    if len(names) <= _MOST_TICKS:
+        slanted = {"rotation": 45, "ha": "right"} if max(map(len, names)) > 5 else {}
+        matrix.set_xticks(range(len(names)), names, **slanted)
+        matrix.set_yticks(range(len(names)), names)
+        for (row, column), count in np.ndenumerate(counts):
+            ink = "white" if shares[row, column] > 0.6 else "black"
+            matrix.text(column, row, f"{count:,}", ha="center", va="center", color=ink, size=8)
+
+    true, positive = outcome.tallies[1], outcome.target.positive
+    commonest = np.sort(np.argsort(-true, kind="stable")[:_MOST_CURVES])
+    shown = [c for c in (commonest if positive is None else [positive]) if 0 < true[c] < true.sum()]
+    points = formulas.class_false_positive_rate(outcome), formulas.class_recall(outcome)
+    handles = []
+    for index, code in enumerate(shown):
+        x, y = [0, points[0][code], 1], [0, points[1][code], 1]
+        if outcome.output.scores is not None:
+            hits, misses = formulas.ranked_counts(
+                outcome.truth == code, outcome.output.scores[:, code]
+            )
+            x, y = misses / misses[-1], hits / hits[-1]
+        curves.plot(x, y, color=colour(index), linewidth=1.2)
+        handles += curves.plot(
+            points[0][code], points[1][code], "o", color=colour(index), mec="black", zorder=3
+        )
+    curves.plot([0, 1], [0, 1], ":", color=GREY)
+    curves.set(xlabel="false positive rate", ylabel="true positive rate", aspect="equal")
+    curves.legend(handles, [names[code] for code in shown], loc="lower right", title="class")
+
+
+def _numbers(figure: Any, outcome: Outcome) -> None:
+    axes, truth, predicted = figure.subplots(), outcome.truth, outcome.output.prediction
+    levels = np.unique(truth)
+    if 1 < len(levels) <= _MOST_VIOLINS:
+        groups = [_thinned(predicted[truth == level]) for level in levels]
+        axes.violinplot(groups, levels, widths=0.8 * np.diff(levels).min(), showmedians=True)
+    else:
+        axes.scatter(
+            _thinned(truth), _thinned(predicted), 8, BLUE, alpha=0.4, linewidths=0, rasterized=True
+        )
+    axes.plot(levels[[0, -1]], levels[[0, -1]], ":", color=GREY)
+    name = label(outcome.target.name)
+    axes.set(xlabel=f"true {name}", ylabel=f"predicted {name}")
+
+
+def _thinned(values: Any) -> Any:
+    return values[:: len(values) // _MOST_POINTS + 1]
+
+
+def _epochs(figure: Any, curves: Curves) -> None:
+    measures = [name for name in ("loss", "accuracy") if f"train_{name}" in curves[0]]
+    for axes, measure in zip(panels(figure, len(measures), 2), measures, strict=True):
+        for part, title, shade in (("train", "training", BLUE), ("valid", "validation", RED)):
+            series = [fold[f"{part}_{measure}"] for fold in curves if f"{part}_{measure}" in fold]
+            for index, values in enumerate(series):
+                name = None if index else title
+                axes.plot(
+                    range(1, len(values) + 1), values, color=shade, lw=0.9, alpha=0.7, label=name
+                )
+        axes.set(xlabel="epoch", ylabel=measure)
+        axes.legend()

@@ -1,0 +1,1 @@
+"""The plain record on disk: versioned, and written atomically."""
