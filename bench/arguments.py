@@ -10,6 +10,7 @@ from wineeval.errors import InputError, require_known, unknown
 from wineeval.experiment import (
     EXPLANATIONS,
     FORMATS,
+    SHORTCUTS,
     Execution,
     Experiment,
     Gate,
@@ -170,9 +171,7 @@ def _parsers() -> tuple[_Parser, dict[str, _Parser]]:
     explore.output()
 
     audit.table()
-    audit.add_argument(
-        "--shortcuts", metavar="a,b", help="of copies, resampling, features, parameters, luck"
-    )
+    audit.add_argument("--shortcuts", metavar="a,b", help=f"of {', '.join(SHORTCUTS)}")
     audit.options(
         "the experiment",
         Experiment,

@@ -8,7 +8,7 @@ from typing import Any
 import wineeval
 from wineeval.api.call import read_toml
 from wineeval.api.catalogue import catalogue
-from wineeval.api.runs import build_report, update_file
+from wineeval.api.runs import build_report, require_valid_view, update_file
 from wineeval.engine.listener import Listener
 from wineeval.errors import InputError
 from wineeval.experiment import View
@@ -54,11 +54,11 @@ def dispatch(options: Options) -> int:
 
 def _run(options: Options, output: _Output) -> int:
     view = {name: options.pop(name) for name in View.names() if name in options}
-    View.take(view)
     if "config" in options and "part" in read_toml(options["config"]):
         options["study"] = options.pop("config")
     if "study" in options:
         return output.show(wineeval.run_study(**options))
+    require_valid_view(view, options)
     run = wineeval.evaluate(**options)
     try:
         return output.show(build_report([run], output.format, bool(output.plots), **view))

@@ -25,7 +25,9 @@ def draw_table(grades, random, noise=0.7):
     """For each grade a red wine of it, blurred so that no two rows are alike."""
     x = np.empty((len(grades), FEATURES.shape[1]))
     for grade in np.unique(grades):
-        x[grades == grade] = random.choice(FEATURES[RED["quality"] == grade], (grades == grade).sum())
+        x[grades == grade] = random.choice(
+            FEATURES[RED["quality"] == grade], (grades == grade).sum()
+        )
     x += noise * FEATURES.std().to_numpy() * random.normal(size=x.shape)
     return pd.DataFrame(x, columns=FEATURES.columns).assign(quality=grades)
 
@@ -42,6 +44,8 @@ def fit_here(table, probe=None, **options):
         messages = []
         FitJob(tuple((key, fold) for fold in range(len(folds))), 0).run(context, messages.append)
         results = [message for message in messages if isinstance(message, FoldResult)]
-        for trial, _, _ in scorer.with_derived(scorer.of_folds(Finished(key, folds=results)), set(keys)):
+        for trial, _, _ in scorer.with_derived(
+            scorer.of_folds(Finished(key, folds=results)), set(keys)
+        ):
             trials[trial.name], probed[trial.name] = trial, results[0].probed
     return summarise(data, folds, experiment), trials, probed

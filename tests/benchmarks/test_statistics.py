@@ -1,9 +1,12 @@
 """How often the intervals hold the truth, and how often equal models are told apart.
 
-The truth is each model's score on fresh rows of the population, pooled over all drawn tables.
+The truth is each model's score on fresh rows of the population, pooled over all drawn tables; for a
+holdout, the score of the one model that was fitted. False alarms are counted in two ways: among the
+table's own trials once each is moved by its truth, and among models that are equal by symmetry.
 """
 
 from collections import defaultdict
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -12,12 +15,18 @@ from joblib import Parallel, delayed
 
 from tests.benchmarks.simulation import draw_grades, draw_table, fit_here
 from wineeval.analysis.uncertainty import half_width, told_apart
+from wineeval.engine.trials import as_balanced
 from wineeval.protocol.metrics import find_metric
 from wineeval.protocol.outcome import Outcome, Output
 
 TABLES, FRESH_ROWS, EQUALS = 300, 2000, 8
+FIRST_SEED = 1000  # the method was chosen on seeds 0 to 299
 SMALL_FOREST = {"forest": {"n_estimators": 8}}
-CLASSES = {"models": "tree,gnb,logistic,forest", "balance": "none,weights,under", "set": SMALL_FOREST}
+CLASSES = {
+    "models": "tree,gnb,logistic,forest",
+    "balance": "none,weights,under,prior",
+    "set": SMALL_FOREST,
+}
 SCENARIOS = {
     "6 classes, 1,600 rows": (1600, CLASSES, ("accuracy", "macro_f1", "point_auc")),
     "2 classes, 300 rows": (300, CLASSES | {"bins": "6"}, ("accuracy", "macro_f1", "point_auc")),
@@ -35,14 +44,24 @@ def one_table(scenario, seed):
     random = np.random.default_rng(seed)
     while len(np.unique(grades := draw_grades(rows, random))) < 6 and rows > 1000:
         continue
-    fresh = draw_table(draw_grades(FRESH_ROWS, random), random)
+    fresh = draw_table(
+        draw_grades(FRESH_ROWS * (10 if "holdout" in options else 1), random), random
+    )
 
     def on_fresh_rows(fitted, fold, data):
         if fold.repeat == fold.number == 0:
-            return fitted.predictor.predict(data.schema.code(fresh), data.schema).prediction
+            output = fitted.predictor.predict(data.schema.code(fresh), data.schema)
+            counts = np.bincount(
+                data.target.levels(data.y)[fold.train], minlength=data.target.n_classes
+            )
+            return {b: as_balanced(output, b, counts).prediction for b in ("none", "prior")}
         return None
 
     summary, trials, answers = fit_here(draw_table(grades, random), on_fresh_rows, **options)
+    answers = {
+        name: answers[name]["prior" if trial.balance == "prior" else "none"]
+        for name, trial in trials.items()
+    }
     # Equal by symmetry: one model, on independent descriptions of the same rows.
     model = options["models"].split(",")[seed % 3]
     balance = ("none", "weights", "under")[seed // 3 % 3] if "balance" in options else "none"
@@ -57,34 +76,52 @@ def one_table(scenario, seed):
 
 
 def simulate(scenario):
-    return Parallel(-1)(delayed(one_table)(scenario, seed) for seed in range(TABLES))
+    return Parallel(-1)(
+        delayed(one_table)(scenario, seed) for seed in range(FIRST_SEED, FIRST_SEED + TABLES)
+    )
+
+
+def true_scores(tables, metric):
+    def on(rows, name):
+        truth, answers = (
+            np.concatenate(v) for v in zip(*((t[3], t[4][name]) for t in rows), strict=True)
+        )
+        return metric.compute(Outcome.of(tables[0][0].target, truth, Output(answers)))
+
+    if tables[0][0].split == "holdout":
+        return [np.array([on([table], name) for name in table[1]]) for table in tables]
+    return [np.array([on(tables, name) for name in tables[0][1]])] * len(tables)
+
+
+def any_is_told_from_the_best(trials, metric, summary):
+    best = np.argmax([metric.sign * trial.scores[metric.name].value for trial in trials])
+    return told_apart(trials, metric.name, summary)[best].any()
 
 
 def rates(scenario, tables):
-    target, rows = tables[0][0].target, []
-    truth = np.concatenate([table[3] for table in tables])
-    outcomes = {
-        name: Outcome.of(target, truth, Output(np.concatenate([t[4][name] for t in tables])))
-        for name in tables[0][1]
-    }
+    rows = []
     for name in SCENARIOS[scenario][2]:
-        metric = find_metric(name, target)
-        true = {trial: metric.compute(outcome) for trial, outcome in outcomes.items()}
-        gaps = np.abs(np.subtract.outer(*[list(true.values())] * 2))
-        covered, alarms, found = defaultdict(list), [], []
-        for summary, trials, equals, _, _ in tables:
-            for trial, value in true.items():
-                score = trials[trial].scores[name]
-                covered[trial].append(abs(score.value - value) <= half_width(score, summary))
-            scores = [trial.scores[name] for trial in equals]
-            best = np.argmax([metric.sign * score.value for score in scores])
-            alarms.append(told_apart(scores, summary)[best].any())
-            apart = told_apart([trials[trial].scores[name] for trial in true], summary)
-            found += apart[(gaps >= 0.05) & (gaps < 0.1)].tolist()
-        each = [np.mean(hits) for hits in covered.values()]
-        rows.append((scenario, name, np.mean(each), min(each), np.mean(alarms), np.mean(found or np.nan)))
-    columns = ["tables", "metric", "coverage", "lowest", "false alarms", "gaps of .05-.10 found"]
-    return pd.DataFrame(rows, columns=columns)
+        metric, seen = find_metric(name, tables[0][0].target), defaultdict(list)
+        for (summary, named, equals, _, _), true in zip(
+            tables, true_scores(tables, metric), strict=True
+        ):
+            trials = list(named.values())
+            errors = np.array([trial.scores[name].value for trial in trials]) - true
+            moved = [
+                replace(trial, scores={name: replace(trial.scores[name], value=error)})
+                for trial, error in zip(trials, errors, strict=True)
+            ]
+            gaps = np.abs(np.subtract.outer(true, true))
+            seen["coverage"].append(abs(errors) <= [half_width(t, name, summary) for t in trials])
+            seen["alarms, moved"].append(any_is_told_from_the_best(moved, metric, summary))
+            seen["alarms, symmetric"].append(any_is_told_from_the_best(equals, metric, summary))
+            seen["gaps found"] += told_apart(trials, name, summary)[
+                (gaps >= 0.05) & (gaps < 0.15)
+            ].tolist()
+        means = {key: np.mean(values or np.nan) for key, values in seen.items()}
+        lowest = np.mean(seen["coverage"], axis=0).min()
+        rows.append({"tables": scenario, "metric": name, **means, "lowest coverage": lowest})
+    return pd.DataFrame(rows)
 
 
 @pytest.mark.parametrize("scenario", SCENARIOS)
@@ -92,4 +129,4 @@ def test_coverage_and_false_alarms(scenario):
     found = rates(scenario, simulate(scenario))
     print("\n" + found.round(3).to_markdown(index=False))
     assert (found["coverage"] >= 0.93).all()
-    assert (found["false alarms"] <= 0.07).all()
+    assert (found["alarms, moved"] <= 0.07).all()

@@ -1,6 +1,6 @@
 """How far each common shortcut would inflate the scores on this table."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -17,7 +17,7 @@ from wineeval.engine.plan import Plan, Supplied, load_data, make_plan, on_device
 from wineeval.engine.running import run_trials
 from wineeval.engine.trials import Scorer
 from wineeval.errors import require_known
-from wineeval.experiment import Execution, Experiment
+from wineeval.experiment import SHORTCUTS, Execution, Experiment
 from wineeval.protocol.balance import BALANCINGS
 from wineeval.protocol.folds import make_folds
 from wineeval.protocol.metrics import HEADLINE
@@ -52,12 +52,14 @@ def audit_table(
     auditor = _Auditor(experiment, execution, supplied, listener)
     for line in describe(auditor.data):
         listener.say(line)
-    rows = [row for name in shortcuts or SHORTCUTS for row in SHORTCUTS[name](auditor)]
+    rows = [row for name in shortcuts or SHORTCUTS for row in getattr(auditor, name)()]
     columns = ["shortcut", "model", "metric", "honest", "with_shortcut", "inflation", "twins"]
     return Audit(auditor.data.name, auditor.notes, pd.DataFrame(rows, columns=columns))
 
 
 class _Auditor:
+    """Has a method for each shortcut."""
+
     def __init__(
         self, experiment: Experiment, execution: Execution, supplied: Supplied, listener: Listener
     ) -> None:
@@ -82,21 +84,17 @@ class _Auditor:
         title = f"{' and '.join(name for name in tied if tied[name])} split across folds"
         yield from self._versus(title, self._honest_under("none"), self._shuffled(data))
 
-    def resampling(self) -> Rows:
-        data = self.data
-        own = np.arange(len(data.y))
-        source = Source(data, self._experiment.seed)
-        for balance, title in (("over", "over-sampling"), ("smote", "SMOTE")):
-            if data.target.kind in BALANCINGS[balance].kinds:
-                sample = Training(source, ("all",), own, balance=balance).sample(raw=True)
-                leaky = self._shuffled(replace(data.only(sample.source), x=sample.x))
-                yield from self._versus(
-                    f"{title} before the split", self._honest_under(balance), leaky
-                )
-        if data.target.n_classes == 2:
-            leaky = self._shuffled(data.only(_majority_with_replacement(data, source.seed)))
-            title = "under-sampling with replacement before the split"
-            yield from self._versus(title, self._honest_under("under"), leaky)
+    def over(self) -> Rows:
+        return self._resampled("over", "over-sampling")
+
+    def smote(self) -> Rows:
+        return self._resampled("smote", "SMOTE")
+
+    def under(self) -> Rows:
+        if self.data.target.n_classes == 2:
+            drawn = self.data.only(_majority_with_replacement(self.data, self._experiment.seed))
+            title = "drawing with replacement before the split"
+            yield from self._versus(title, self._honest_under("under"), self._shuffled(drawn))
 
     def features(self) -> Rows:
         return self._peeking("features chosen on the test rows", subsets=True)
@@ -117,6 +115,14 @@ class _Auditor:
                 score = trial.scores[metric.name]
                 luckiest = metric.sign * np.nanmax(metric.sign * np.array(score.folds))
                 yield _row(title, trial.model, metric, score.value, luckiest)
+
+    def _resampled(self, balance: str, name: str) -> Rows:
+        data = self.data
+        if data.target.kind in BALANCINGS[balance].kinds:
+            source = Source(data, self._experiment.seed)
+            sample = Training(source, (), np.arange(len(data.y)), balance=balance).sample(raw=True)
+            leaky = self._shuffled(replace(data.only(sample.source), x=sample.x))
+            yield from self._versus(f"{name} before the split", self._honest_under(balance), leaky)
 
     def _peeking(self, title: str, **search: bool) -> Rows:
         nested = self._plan(_SEARCHED_MODEL, **search)
@@ -161,12 +167,6 @@ class _Auditor:
                 scores = (t.scores[metric.name].value for t in (trial, flattered[trial.model]))
                 row = _row(title, trial.model, metric, *scores)
                 yield row | ({"twins": _share_with_twins(leaky)} if twins else {})
-
-
-SHORTCUTS: dict[str, Callable[[_Auditor], Rows]] = {
-    name: getattr(_Auditor, name)
-    for name in ("copies", "resampling", "features", "parameters", "luck")
-}
 
 
 def _row(title: str, model: str, metric: Any, honest: float, flattered: float) -> dict[str, Any]:

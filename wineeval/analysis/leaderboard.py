@@ -71,7 +71,7 @@ class Board:
         if not trial.ok:
             return math.nan, math.nan, math.nan
         metric, value = self.record.metrics[name], trial.scores[name].value
-        half = half_width(trial.scores[name], self.record.data)
+        half = half_width(trial, name, self.record.data)
         low, high = value - half, value + half
         return (
             value,
@@ -88,7 +88,7 @@ class Board:
 
     @cached_property
     def _apart(self) -> Any:
-        return told_apart([t.scores[self.record.sort] for t in self.ranked], self.record.data)
+        return told_apart(self.ranked, self.record.sort, self.record.data)
 
     def _row(self, trial: Trial) -> dict[str, Any]:
         def scores(names: Iterable[str]) -> dict[str, float]:

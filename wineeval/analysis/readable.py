@@ -23,11 +23,24 @@ class Tree:
     features: list[str]
     classes: list[str] | None
 
-    def rules(self, depth: int) -> str:
-        from sklearn.tree import export_text
-
-        names = {"feature_names": self.features, "class_names": self.classes}
-        return export_text(self.estimator, max_depth=depth, decimals=4, **names).rstrip()
+    def rules(self, depth: int) -> pd.DataFrame:
+        """One row for each branch down to that depth: what it says, on how many rows, and when."""
+        nodes, rows = self.estimator.tree_, []
+        waiting: list[tuple[int, list[str]]] = [(0, [])]
+        while waiting:
+            node, tests = waiting.pop()
+            if nodes.feature[node] >= 0 and len(tests) < depth:
+                name, cut = self.features[nodes.feature[node]], nodes.threshold[node]
+                waiting.append((nodes.children_right[node], [*tests, f"{name} > {cut:.6g}"]))
+                waiting.append((nodes.children_left[node], [*tests, f"{name} <= {cut:.6g}"]))
+                continue
+            values = nodes.value[node, 0]
+            says = {"predicts": values[0]}
+            if self.classes:
+                says = {"predicts": self.classes[values.argmax()], "share": values.max()}
+            rule = " and ".join(tests) or "always"
+            rows.append({**says, "rows": nodes.n_node_samples[node], "when": rule})
+        return pd.DataFrame(rows)
 
 
 def readable_tree(refit: Refit, key: Key) -> Tree:

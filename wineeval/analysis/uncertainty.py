@@ -1,4 +1,8 @@
-"""How sure a score is, and which trials can be told apart. docs/statistics.md has the rates."""
+"""How sure a score is, and which trials can be told apart. docs/statistics.md has the rates.
+
+A score varies with the rows that are tested, which a block jackknife measures, and with the rows
+that are trained on, which no resampling of predictions shows. Two terms stand for the latter.
+"""
 
 import math
 
@@ -7,63 +11,64 @@ from numpy.typing import NDArray
 from scipy.special import ndtr, stdtrit
 
 from wineeval.data.schema import Floats
-from wineeval.protocol.scoring import Score
-from wineeval.store.record import DataSummary
+from wineeval.protocol.balance import BALANCINGS
+from wineeval.store.record import DataSummary, Trial
 
 CONFIDENCE = 0.95
 _DRAWS = 2000
 
 
-def half_width(score: Score, data: DataSummary) -> float:
-    """Half the 95% interval: the wider of two, which miss different things.
-
-    Fold scores, with Nadeau and Bengio's correction, see how training varies. The block jackknife
-    sees how the pooled score varies with the test rows, and the grain a rare class never hit.
-    """
-    level, widths = (1 + CONFIDENCE) / 2, []
-    folds = [fold for fold in score.folds if math.isfinite(fold)]
-    if len(folds) > 1:
-        overlap = sum(data.test_rows) / sum(data.train_rows)
-        variance = np.var(folds, ddof=1) * (1 / len(folds) + overlap)
-        widths.append(stdtrit(len(folds) - 1, level) * math.sqrt(variance))
-    if len(score.shifts) > 1:
-        variance = (score.jackknife() ** 2).sum() + score.grain**2
-        widths.append(stdtrit(len(score.shifts) - 1, level) * math.sqrt(variance))
-    return float(max(widths, default=math.nan))
+def half_width(trial: Trial, metric: str, data: DataSummary) -> float:
+    """Half the 95% interval. The grain allows for a rare class that was never hit."""
+    score = trial.scores[metric]
+    if len(score.shifts) < 2:
+        return math.nan
+    by_test_rows = (score.jackknife() ** 2).sum()
+    variance = by_test_rows * (1 + _leaning(trial, data)) + score.grain**2 / 2
+    variance += (_by_training(np.array([score.folds]), data) ** 2).sum()
+    return float(stdtrit(len(score.shifts) - 1, (1 + CONFIDENCE) / 2) * math.sqrt(variance))
 
 
-def told_apart(scores: list[Score], data: DataSummary) -> NDArray[np.bool_]:
+def told_apart(trials: list[Trial], metric: str, data: DataSummary) -> NDArray[np.bool_]:
     """[trial, trial]: whether the two differ, at 5% for the whole table.
 
     Each difference is divided by its paired standard error. The threshold is the bootstrap
     quantile of the largest such statistic over all pairs.
     """
-    values = np.array([score.value for score in scores])
+    scores = [trial.scores[metric] for trial in trials]
     if len(scores) < 2 or len(scores[0].shifts) < 2:
         return np.zeros((len(scores), len(scores)), bool)
+    values = np.array([score.value for score in scores])
     terms = np.array([score.jackknife() for score in scores])  # [trial, block]
-    by_rows = squared_distances(terms)
-    variance = np.maximum(by_rows, _fold_variances(scores, data))
-    grains = np.array([score.grain for score in scores])
-    variance += np.maximum.outer(grains, grains) ** 2 / 2
-    threshold = _largest_statistic(terms, by_rows)
-    return np.abs(np.subtract.outer(values, values)) > threshold * np.sqrt(variance) + 1e-12
+    by_test_rows = _squared_distances(terms)
+    by_training = _squared_distances(_by_training(np.array([s.folds for s in scores]), data))
+    leaning = (terms**2).sum(axis=1) * [_leaning(trial, data) for trial in trials]
+    errors = np.sqrt(by_test_rows + by_training + np.add.outer(leaning, leaning))
+    threshold = _largest_statistic(terms, by_test_rows)
+    return np.abs(np.subtract.outer(values, values)) > threshold * errors + 1e-12
 
 
-def squared_distances(points: Floats) -> Floats:
-    return np.array([((points - point) ** 2).sum(axis=1) for point in points])
-
-
-def _fold_variances(scores: list[Score], data: DataSummary) -> Floats:
-    """Of each pair's mean difference over the folds."""
-    folds = np.array([score.folds for score in scores])  # [trial, fold]
+def _by_training(folds: Floats, data: DataSummary) -> Floats:
+    """Terms [trial, fold] whose squares sum to half of Nadeau and Bengio's allowance for
+    overlapping training sets; the jackknife already holds a part of it."""
     folds = folds[:, np.isfinite(folds).all(axis=0)]
-    n = folds.shape[1]
-    if n < 2:
-        return np.zeros((len(scores), len(scores)))
+    if folds.shape[1] < 2:
+        return np.zeros((len(folds), 1))
     overlap = sum(data.test_rows) / sum(data.train_rows)
-    spread = squared_distances(folds - folds.mean(axis=1, keepdims=True)) / (n - 1)
-    return spread * max(1 / n, overlap)
+    centred = folds - folds.mean(axis=1, keepdims=True)
+    return centred * math.sqrt(overlap / 2 / (folds.shape[1] - 1))
+
+
+def _leaning(trial: Trial, data: DataSummary) -> float:
+    """The share by which balancing raises the variance: every fold then leans on the same few
+    rare rows. It is the root of Kish's design effect of the class weights, less one."""
+    counts = np.array([count for count in data.train_counts[-1] if count], float)
+    weights = counts ** -BALANCINGS[trial.balance].strength
+    return max(0.0, math.sqrt(counts.sum() * (counts @ weights**2)) / (counts @ weights) - 1)
+
+
+def _squared_distances(points: Floats) -> Floats:
+    return np.array([((points - point) ** 2).sum(axis=1) for point in points])
 
 
 def _largest_statistic(terms: Floats, variances: Floats) -> float:

@@ -13,7 +13,7 @@ from wineeval.analysis.slowdown import stored_slowdowns
 from wineeval.analysis.speeds import compare_timings
 from wineeval.api.call import Call
 from wineeval.api.keywords import CheckOptions, GateOptions
-from wineeval.api.runs import RUN_OPTIONS, Run, RunLike, load_run, timings_path
+from wineeval.api.runs import RUN_OPTIONS, Run, RunLike, continuing, load_run, timings_path
 from wineeval.engine.running import run_experiment
 from wineeval.engine.trials import fitted_key
 from wineeval.errors import InputError
@@ -85,7 +85,7 @@ def check(
     baseline, also where the two cannot be compared. Outside models must be named again, with
     `models` or `config`, or registered.
     """
-    call = Call.of(options, [*RUN_OPTIONS, *Gate.names()])
+    call = continuing(Call.of(options, [*RUN_OPTIONS, *Gate.names()]), base)
     gate, old = Gate.take(call.given), load_run(base).stored
     before = with_metrics(old, sort=gate.metric)
     commit = find_commit(against) if against else None

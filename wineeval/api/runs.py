@@ -3,7 +3,7 @@
 import os
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Unpack
 
@@ -13,10 +13,13 @@ from wineeval.analysis.findings import findings
 from wineeval.analysis.leaderboard import Board, with_metrics
 from wineeval.api.call import Call, Data, PathLike
 from wineeval.api.keywords import Names, RunOptions
+from wineeval.engine.plan import Supplied
 from wineeval.engine.running import open_earlier, run_experiment
-from wineeval.errors import InputError
+from wineeval.errors import InputError, require_known
 from wineeval.experiment import Execution, Experiment, View
 from wineeval.options import names
+from wineeval.protocol.metrics import METRICS
+from wineeval.report.board_tables import PLAIN_COLUMNS
 from wineeval.report.marked_block import is_current, update_block
 from wineeval.report.report import Report
 from wineeval.report.runs import run_report, runs_report
@@ -29,9 +32,14 @@ RUN_OPTIONS = [*Experiment.names(), *Execution.names()]
 
 @dataclass(frozen=True, repr=False)
 class Run:
-    """A stored run. Everything here is derived from its files, without refitting."""
+    """A stored run. Everything here is derived from its files, without refitting.
+
+    One that `evaluate` returned also keeps the DataFrames and models that it was given, so that
+    `fit`, `explain` and `check` need not be given them again.
+    """
 
     stored: Stored
+    supplied: Supplied | None = None
 
     @property
     def path(self) -> Path:
@@ -73,12 +81,31 @@ def evaluate(data: Data | None = None, **options: Unpack[RunOptions]) -> Run:
     fails gets a row that says so.
     """
     call = Call.of({"data": data, **_as_paths(options)}, RUN_OPTIONS)
+    call = continuing(call, options.get("extend") or options.get("resume"))
     execution = call.execution
     earlier = open_earlier(execution)
     if earlier and execution.resume:
         call.require_unchanged(earlier.record)
     experiment = call.adding_to(earlier.record) if earlier else call.experiment()
-    return Run(run_experiment(experiment, execution, call.supplied, call.listener, earlier))
+    stored = run_experiment(experiment, execution, call.supplied, call.listener, earlier)
+    return Run(stored, call.supplied)
+
+
+def continuing(call: Call, run: RunLike | None) -> Call:
+    """The call, with what the run remembers in place of what the call does not give."""
+    if not isinstance(run, Run) or run.supplied is None:
+        return call
+    old, new = run.supplied, call.supplied
+    frames = {name: frame for name, frame in old.frames.items() if name not in call.options}
+    supplied = Supplied(frames | new.frames, old.models | new.models, old.named | new.named)
+    return replace(call, supplied=supplied)
+
+
+def require_valid_view(view: dict[str, Any], options: dict[str, Any]) -> None:
+    """Before a run, so that a slip in `--columns` does not wait for its end."""
+    asked = Experiment.take(Call.of(options, RUN_OPTIONS).options)
+    known = [*PLAIN_COLUMNS, *METRICS, *asked.metrics, *filter(None, [asked.sort])]
+    require_known("column in --columns", View.take(view).columns, known)
 
 
 def load_run(run: RunLike) -> Run:

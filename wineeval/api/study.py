@@ -40,10 +40,7 @@ def run_study(study: PathLike, **options: Any) -> Report:
     """
     path = _find(study)
     described, call = read_toml(path), Call.of(options, RUN_OPTIONS)
-    shared = {k: v for k, v in described.items() if k not in ("title", "text", "part")}
-    parts = [_checked(part, shared, path) for part in described.get("part", [{}])]
-    if parts[0]["command"] in ("explain", "predict"):
-        raise InputError(f"{path}: {parts[0]['command']} needs a run before it")
+    parts = read_parts(described, path)
     overrides = {k: v for k, v in options.items() if v is not None and k != "out"}
     folder = Path(call.given.get("out") or new_folder(path.stem))
     blocks: list[Block] = _paragraphs(described.get("text"))
@@ -82,6 +79,19 @@ def run_study(study: PathLike, **options: Any) -> Report:
     return Report(
         described.get("title", path.stem), blocks, {"leaderboards": together} | tables, failed, True
     )
+
+
+def read_parts(described: dict[str, Any], path: Path) -> list[dict[str, Any]]:
+    """Each part's keys, with those that the file gives for all."""
+    shared = {k: v for k, v in described.items() if k not in ("title", "text", "part")}
+    parts = described.get("part") or [{}]
+    if not isinstance(parts, list) or not all(isinstance(part, dict) for part in parts):
+        raise InputError(f"{path}: begin each part with [[part]]")
+    parts = [_checked(part, shared, path) for part in parts]
+    first = next((part["command"] for part in parts if part["command"] != "audit"), "run")
+    if first != "run":
+        raise InputError(f"{path}: {first} needs a run before it")
+    return parts
 
 
 def _find(study: PathLike) -> Path:

@@ -33,8 +33,7 @@ def explore(data: Data | None = None, **options: Unpack[QuestionOptions]) -> Rep
 
 
 def audit(data: Data | None = None, shortcuts: Names = (), **options: Unpack[RunOptions]) -> Report:
-    """How far copies, resampling, features, parameters and luck, or only the `shortcuts` named,
-    would inflate the scores."""
+    """How far each common shortcut, or each of the `shortcuts` named, would inflate the scores."""
     call = Call.of({"data": data, **options}, RUN_OPTIONS)
     found = audit_table(
         call.experiment(), call.execution, call.supplied, names(shortcuts), call.listener

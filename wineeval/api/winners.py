@@ -13,7 +13,7 @@ from wineeval.analysis.readable import readable_tree, subset_tables
 from wineeval.api.call import Call
 from wineeval.api.keywords import CheckOptions, Names
 from wineeval.api.predicting import FittedModel
-from wineeval.api.runs import RUN_OPTIONS, RunLike, load_run
+from wineeval.api.runs import RUN_OPTIONS, RunLike, continuing, load_run
 from wineeval.engine.entries import split_name
 from wineeval.engine.refit import Refit
 from wineeval.errors import InputError, require_known, unknown
@@ -60,7 +60,7 @@ def explain(
             blocks += explanation.curve_blocks(t.name, metric, tables[part])
         elif part == "tree":
             tree = readable_tree(refit, t.key)
-            tables[part] = pd.DataFrame({"rule": tree.rules(depth - 1).splitlines()})
+            tables[part] = tree.rules(depth)
             blocks += explanation.tree_blocks(t.name, tree, depth)
         else:
             tables |= (found := subset_tables(refit, t.key))
@@ -120,12 +120,12 @@ class _Choice:
                 trials = [t for t in trials if getattr(t, part) in wanted]
         if not trials:
             raise InputError("no such trial of the run has a score")
-        return cls(board, trials[0], call)
+        return cls(board, trials[0], continuing(call, run))
 
     def best_of(self, model: str) -> Trial | None:
-        return next(
-            (t for t in [self.trial, *self.board.ranked] if t.recipe["model"] == model), None
-        )
+        """Unbalanced where there is a choice, so that what it shows is about real rows."""
+        trials = [self.trial, *sorted(self.board.ranked, key=lambda t: t.balance != "none")]
+        return next((trial for trial in trials if trial.recipe["model"] == model), None)
 
     def refit(self, labels: list[str]) -> Refit:
         record, call = self.board.record, self.call

@@ -17,8 +17,10 @@ from wineeval.wording import counted, listed
 
 
 def summarise(data: Dataset, folds: list[Fold], experiment: Experiment) -> DataSummary:
-    k = data.target.n_classes
-    counts = [np.bincount(data.y[fold.train], minlength=k).tolist() for fold in folds if k]
+    levels = data.target.levels(data.y)
+    counts = [
+        np.bincount(levels[fold.train], minlength=levels.max() + 1).tolist() for fold in folds
+    ]
     return DataSummary(
         name=data.name,
         fingerprint=data.fingerprint(),

@@ -27,13 +27,13 @@ from wineeval.store.record import Key
 class Supplied:
     """What the caller hands over and no file can hold.
 
-    `named` are the model names given in this call. None allows every import, because the
-    experiment itself is the caller's and was not read from a stored run.
+    `named` are the model names that the caller gave. No other is imported, so a stored file
+    never causes an import.
     """
 
     frames: Frames = field(default_factory=dict)
     models: dict[str, Model] = field(default_factory=dict)
-    named: frozenset[str] | None = None
+    named: frozenset[str] = frozenset()
 
 
 @dataclass(frozen=True)
@@ -152,7 +152,7 @@ def names_in(models: Collection[str]) -> frozenset[str]:
 def _find(entry: Entry, supplied: Supplied) -> Model:
     if entry.model in supplied.models:
         return supplied.models[entry.model]
-    if supplied.named is not None and ":" in entry.model and entry.model not in supplied.named:
+    if ":" in entry.model and entry.model not in supplied.named:
         again = (
             entry.model if entry.label.startswith(entry.model) else f"{entry.label}={entry.model}"
         )
@@ -163,7 +163,7 @@ def _find(entry: Entry, supplied: Supplied) -> Model:
     try:
         return find_model(entry.model)
     except InputError as error:
-        if supplied.named is None or entry.model in supplied.named:
+        if entry.model in supplied.named:
             raise
         raise InputError(
             f"to refit the stored model {entry.label!r}, register it or name it again with "

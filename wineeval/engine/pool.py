@@ -6,6 +6,7 @@ import os
 import signal
 import sys
 import time
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from multiprocessing.connection import wait
 from pathlib import Path
@@ -61,12 +62,15 @@ class LocalPool:
         self.slots = slots
         self._plan, self._log = plan, log
         self._workers: dict[int, _Worker] = {}
+        # OpenMP hangs in the fork of a thread that has used it, so an unused thread forks. On
+        # Linux the workers die with that thread.
+        self._starter = ThreadPoolExecutor(1)
 
     def submit(self, slot: int, job: Job, seconds: float) -> None:
         if slot in self._workers and not self._workers[slot].process.is_alive():
             self.cancel(slot)
         if slot not in self._workers:
-            self._workers[slot] = _Worker(self._plan, self._log)
+            self._workers[slot] = self._starter.submit(_Worker, self._plan, self._log).result()
         self._workers[slot].start(job, seconds)
 
     def poll(self) -> list[tuple[int, Any]]:
@@ -80,6 +84,7 @@ class LocalPool:
     def close(self) -> None:
         for slot in list(self._workers):
             self.cancel(slot)
+        self._starter.shutdown()
 
 
 class _Worker:

@@ -153,7 +153,7 @@ def _reusable(
                 f"the stored run has {trial.model} with other settings; add the new ones under a "
                 f"label of their own, as in --models new={trial.recipe['model']}"
             )
-        asked_again = entry.model in (supplied.named or ())
+        asked_again = entry.model in supplied.named
         if trial.ok or not (asked_again or (retry and trial.broke)):
             reused[trial.key] = trial
     return reused

@@ -13,7 +13,7 @@ from typing import Any
 
 from wineeval.engine.entries import read_entries
 from wineeval.engine.fitting import Context
-from wineeval.engine.plan import Supplied, load_data, make_plan, obstacle
+from wineeval.engine.plan import Supplied, load_data, make_plan, names_in, obstacle
 from wineeval.errors import InputError, one_line
 from wineeval.experiment import Experiment
 
@@ -41,8 +41,9 @@ def main() -> None:
 def _prepare(request: dict[str, Any]) -> tuple[Callable[[], None], str | None]:
     """The first fold's fit and prediction, and the file that an outside model comes from."""
     experiment, (label, prepare, balance) = Experiment.take(request["experiment"]), request["key"]
-    data, folds = load_data(experiment, Supplied())
-    context = Context(make_plan(experiment, Supplied(), data, folds, [label]))
+    supplied = Supplied(named=names_in(experiment.models))  # `check` has let these through
+    data, folds = load_data(experiment, supplied)
+    context = Context(make_plan(experiment, supplied, data, folds, [label]))
     key = (label, prepare, balance)
     if blocked := obstacle(context.plan, key):
         raise InputError(blocked[1])

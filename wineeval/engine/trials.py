@@ -89,7 +89,7 @@ class Scorer:
 
     def derived(self, key: Key, source: Scored) -> Scored:
         """A trial that adjusts another's probabilities, and inherits its time and its failure."""
-        trial, predictions, _ = source
+        trial, predictions, curves = source
         if predictions is None:
             return self.unscored(key, trial.status, trial.note)
         output, data = predictions.outcome.output, self.plan.data
@@ -100,7 +100,7 @@ class Scorer:
             counts = np.bincount(data.y[fold.train], minlength=data.target.n_classes)
             rows, start = slice(start, start + len(fold.test)), start + len(fold.test)
             parts.append(as_balanced(output.take(rows), key[2], counts))
-        return self._scored(replace(trial, balance=key[2]), Output.joined(parts), [])
+        return self._scored(replace(trial, balance=key[2]), Output.joined(parts), curves)
 
     def with_derived(self, source: Scored, wanted: set[Key]) -> Iterator[Scored]:
         """Those of the wanted trials that this fitted one settles."""

@@ -1,6 +1,7 @@
 """xgboost, on the device that it really uses."""
 
 import json
+import warnings
 from dataclasses import dataclass
 from typing import Any
 
@@ -33,8 +34,10 @@ class XgboostModel(EstimatorModel):
     def warm_up(self, device: str) -> None:
         import xgboost
 
+        xgboost.set_config(nthread=1)  # its matrices are built outside n_jobs
         estimator = xgboost.XGBRegressor(n_estimators=1, n_jobs=1)
-        self.train(estimator, np.eye(4), np.arange(4.0), None, device)
+        with warnings.catch_warnings(action="ignore"):  # the error below says it
+            self.train(estimator, np.eye(4), np.arange(4.0), None, device)
         if used_device(estimator) != device:
             raise InputError(
                 "--device cuda: xgboost finds no CUDA card, or is the CPU-only build (to change "

@@ -4,6 +4,7 @@ import importlib
 import inspect
 import re
 import sys
+from contextlib import redirect_stdout
 from dataclasses import dataclass
 from functools import partial
 from importlib.metadata import entry_points
@@ -69,7 +70,8 @@ def adapt(
         raise InputError(f"{name} is a {type(model).__name__}, not an estimator or its factory")
     factory = partial(clone, model, safe=False) if is_instance else model
     try:
-        example = factory()
+        with redirect_stdout(sys.stderr):
+            example = factory()
     except Exception as error:
         return Unavailable(one_line(error))
     if not (hasattr(example, "fit") and hasattr(example, "predict")):
@@ -111,7 +113,8 @@ def _imported(reference: str) -> Model:
         raise InputError(f"expected package.module:factory, got {reference!r}")
     make_cwd_importable()
     try:
-        loaded = importlib.import_module(module)
+        with redirect_stdout(sys.stderr):  # standard output holds the table alone
+            loaded = importlib.import_module(module)
     except (Exception, SystemExit) as error:
         return Unavailable(one_line(error))
     try:

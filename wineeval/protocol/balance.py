@@ -53,6 +53,7 @@ class Balancing:
     size: Callable[[Ints], Any] = np.sum
     kinds: tuple[Kind, ...] = ("classify", "regress")
     imports: tuple[str, ...] = ()
+    strength: float = 1.0  # it weighs a class by its count to the minus this
 
 
 def inverse_frequency(levels: Ints) -> Floats:
@@ -159,7 +160,7 @@ def _all_as_smallest(counts: Ints) -> Any:
 
 _IMBLEARN = ("imblearn.over_sampling", "imblearn.under_sampling")
 BALANCINGS = {
-    "none": Balancing("the rows as they are", _none),
+    "none": Balancing("the rows as they are", _none, strength=0),
     "weights": Balancing("weights each row by its class's inverse frequency", _weights),
     "under": Balancing(
         "cuts every class to the smallest", _under, _all_as_smallest, imports=_IMBLEARN
@@ -178,6 +179,7 @@ BALANCINGS = {
         "divides the `none` model's probabilities by the root of each class's share",
         None,
         kinds=("classify",),
+        strength=0.5,
     ),
 }
 

@@ -63,11 +63,6 @@ class Paragraph:
 
 
 @dataclass(frozen=True)
-class Code:
-    text: str
-
-
-@dataclass(frozen=True)
 class Notes:
     """Remarks, which the terminal sends to standard error."""
 
@@ -83,7 +78,7 @@ class Details:
     is_open: bool = False
 
 
-Block = Table | Plot | Heading | Paragraph | Code | Notes | Details
+Block = Table | Plot | Heading | Paragraph | Notes | Details
 
 
 def flattened(blocks: list[Block]) -> list[Block]:

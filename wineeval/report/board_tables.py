@@ -14,6 +14,8 @@ from wineeval.store.record import Trial
 from wineeval.wording import decimals, figure
 
 Column = tuple[str, Callable[[Trial], Cell]]
+_TEXTS = ("model", "prepare", "balance", "status", "device", "note")
+PLAIN_COLUMNS = (*_TEXTS, "tied_with_best", "fit_s", "rows_per_s", "samples_per_s", "predict_s")
 TIMED_HEADERS = ("fit s", "rows/s", "samples/s", "predict s", "device")
 
 
@@ -39,7 +41,7 @@ def leaderboard_table(board: Board, trials: list[Trial], names: list[str]) -> Ta
 
     columns: dict[str, Column] = {
         name: (name, lambda trial, name=name: Cell(getattr(trial, name)))  # type: ignore[misc]
-        for name in ("model", "prepare", "balance", "status", "device", "note")
+        for name in _TEXTS
     }
     columns |= {
         name: (m.title, score_cells(board, name)) for name, m in board.record.metrics.items()

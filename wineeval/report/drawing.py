@@ -5,6 +5,7 @@ import warnings
 from typing import Any
 
 import matplotlib
+from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 
 from wineeval.report.blocks import Plot
@@ -26,6 +27,7 @@ def drawn(plot: Plot, format: str) -> bytes:
     with matplotlib.rc_context(_STYLE), warnings.catch_warnings():
         warnings.simplefilter("ignore")  # glyphs that the bundled font lacks
         figure = Figure(figsize=plot.size, layout="constrained")
+        FigureCanvasAgg(figure)
         plot.draw(figure)
         metadata = {"Date": None, "Creator": None} if format == "svg" else {"Software": None}
         figure.savefig(image, format=format, dpi=100, metadata=metadata)

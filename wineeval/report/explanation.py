@@ -8,7 +8,7 @@ import pandas as pd
 from wineeval.analysis.audit import Audit
 from wineeval.analysis.readable import Tree
 from wineeval.report.axes import BLUE, GREY, RED, bars, label
-from wineeval.report.blocks import Block, Code, Heading, Notes, Plot, Table, percent, short, signed
+from wineeval.report.blocks import Block, Heading, Notes, Plot, Table, percent, short, signed
 from wineeval.report.report import Report
 from wineeval.wording import figure as shown
 
@@ -80,7 +80,7 @@ def tree_blocks(trial: str, tree: Tree, depth: int) -> list[Block]:
         Heading(
             f"The top of {trial}, fitted on all rows ({tree.estimator.get_depth()} levels in all)"
         ),
-        Code(tree.rules(depth - 1)),
+        Table.of(tree.rules(depth), {"share": percent}),
         Plot("tree", f"The first {levels} levels of {trial}.", draw, size),
     ]
 

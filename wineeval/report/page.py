@@ -20,7 +20,9 @@ def as_fragment(blocks: list[Block]) -> str:
 @cache
 def _templates() -> Environment:
     loader = PackageLoader("wineeval.report")
-    templates = Environment(loader=loader, autoescape=True, trim_blocks=True, lstrip_blocks=True)
+    templates = Environment(
+        loader=loader, autoescape=True, trim_blocks=True, keep_trailing_newline=True
+    )
     templates.filters |= {"kind": lambda block: type(block).__name__, "image": _image}
     return templates
 

@@ -6,7 +6,7 @@ from urllib.parse import quote
 
 from tabulate import tabulate
 
-from wineeval.report.blocks import Block, Code, Heading, Notes, Paragraph, Plot, Table, flattened
+from wineeval.report.blocks import Block, Heading, Notes, Paragraph, Plot, Table, flattened
 
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028\u2029]")
 # An underscore inside a word starts no emphasis, and stays readable.
@@ -37,8 +37,6 @@ def as_terminal(blocks: list[Block]) -> str:
                 parts.append(_grid(block, "simple", printable, "{}"))
             case Heading(text) | Paragraph(text):
                 parts.append(printable(text))
-            case Code(text):
-                parts.append("\n".join(map(printable, text.splitlines())))
     return "\n\n".join(parts) + "\n"
 
 
@@ -55,9 +53,6 @@ def as_markdown(blocks: list[Block], plots: str | None = None) -> str:
                 parts.append(markdown(text))
             case Notes(lines) if lines:
                 parts.append("\n".join(f"- {markdown(line)}" for line in lines))
-            case Code(text):
-                fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
-                parts.append(f"{fence}text\n{text}\n{fence}")
             case Plot(name, caption) if plots is not None:
                 parts.append(f"![{markdown(caption)}]({quote(f'{plots}/{name}.png')})")
     return "\n\n".join(parts) + "\n"
@@ -75,14 +70,12 @@ def as_latex(blocks: list[Block]) -> str:
                 parts.append(latex(text))
             case Notes(lines) if lines:
                 parts.append(rf"{{\footnotesize\noindent {latex(' '.join(lines))}\par}}")
-            case Code(text):
-                lines = [latex(line).replace(" ", "~") for line in text.splitlines()]
-                parts.append("{\\ttfamily\\noindent " + "\\\\\n".join(lines) + "\\par}")
     return "\n\n".join(parts) + "\n"
 
 
 def markdown(text: str) -> str:
-    return _MARKDOWN.sub(r"\\\g<0>", printable(text))
+    escaped = _MARKDOWN.sub(r"\\\g<0>", printable(text))
+    return re.sub(r"^(\d+)([.)] )", r"\1\\\2", escaped)  # or it would start a numbered list
 
 
 def latex(text: str) -> str:

@@ -15,7 +15,7 @@ from loky import cpu_count
 
 _LIBRARIES = (
     *("wineeval", "numpy", "scipy", "pandas", "scikit-learn", "imbalanced-learn", "torch"),
-    *("xgboost", "xgboost-cpu", "lightgbm", "catboost"),
+    *("xgboost", "xgboost-cpu"),
 )
 
 

@@ -91,7 +91,7 @@ class Trial:
 @dataclass(frozen=True)
 class DataSummary:
     """`split` is "folds", "forward", "holdout" or "test". The lists have one entry for each fold;
-    `train_counts` are its classes' training rows before balancing."""
+    `train_counts` are its training rows of each class or level, before balancing."""
 
     name: str
     fingerprint: str

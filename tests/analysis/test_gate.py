@@ -1,0 +1,165 @@
+import json
+import shutil
+import subprocess
+from pathlib import Path
+from xml.etree import ElementTree
+
+import pytest
+
+import wineeval
+from tests.running import ROOT, bench, evaluate
+from wineeval.analysis.slowdown import judge_times
+
+GRID = {"models": "tree,logistic", "balance": "none,over", "bins": "5"}
+SLEEPER = """
+import time
+from sklearn.naive_bayes import GaussianNB
+
+class Model(GaussianNB):
+    def fit(self, x, y, sample_weight=None):
+        {}
+        return super().fit(x, y)
+"""
+
+
+@pytest.fixture
+def base():
+    return evaluate("red", out="base", **GRID)
+
+
+def verdicts(result):
+    return result.table.set_index("trial")["verdict"].to_dict()
+
+
+def edited(change):
+    stored = json.loads(Path("base/run.json").read_text())
+    change(stored)
+    Path("edited.json").write_text(json.dumps(stored))
+
+
+def test_unchanged_and_reseeded_code_passes_and_any_difference_is_reported(base, cli):
+    same = cli("check base --format markdown")
+    assert (same.code, "No prediction changed" in same.out) == (0, True)
+    reseeded = cli("check base --model-seed 1 --format markdown")
+    assert (reseeded.code, "Predictions changed in 3 of 4 trials" in reseeded.out) == (0, True)
+    assert (
+        cli("check base --model-seed 1 --max-drop 0").code
+        + cli("compare latest base --max-drop 0").code
+        >= 1
+    )
+
+
+def test_a_loss_fails_in_every_form_and_a_gain_does_not(base, cli):
+    result = cli("check base --set logistic.C=1e-4 --out new --junit j.xml --format csv")
+    assert result.code == 1
+    assert (verdicts(result)["logistic"], verdicts(result)["tree"]) == ("worse", "same")
+    failed = [
+        c.get("name")
+        for c in ElementTree.parse("j.xml").iter("testcase")
+        if c.find("failure") is not None
+    ]
+    assert "logistic" in failed
+    assert "tree" not in failed
+    assert "**worse**" in cli("compare base new --format markdown").out
+    assert cli("compare base new --max-drop 0.5").code == 0
+    assert cli("compare base new --metric log_loss").code == 1
+    gain = cli("compare new base --format csv")
+    assert (gain.code, verdicts(gain)["logistic"]) == (0, "better")
+    wineeval.assert_no_regression("base", quiet=True)
+    with pytest.raises(AssertionError, match=r"logistic\s+worse"):
+        wineeval.assert_no_regression("base", set={"logistic.C": 1e-4}, quiet=True)
+
+
+def test_missing_and_newly_failed_trials_fail_and_new_ones_do_not(base, cli):
+    edited(lambda stored: stored["trials"].pop())
+    missing, new = (
+        cli("compare base edited.json --format csv"),
+        cli("compare edited.json base --format csv"),
+    )
+    assert (missing.code, verdicts(missing)["logistic/over"]) == (1, "missing")
+    assert (new.code, verdicts(new)["logistic/over"]) == (0, "new")
+    edited(lambda stored: stored["trials"][0].update(status="failed", note="boom", scores={}))
+    failed = cli("compare base edited.json")
+    assert (failed.code, "failed: boom" in failed.out) == (1, True)
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({"seed": 1}, "the folds differ (--seed 0 -> 1)"),
+        ({"copies": "split"}, "--copies auto -> split"),
+        ({"drop": "pH"}, "the features differ: pH"),
+        ({"bins": "6"}, "the target differs in its classes"),
+    ],
+)
+def test_other_data_or_folds_cannot_be_compared(base, cli, change, message):
+    evaluate("red", out="new", **GRID | change)
+    result = cli("compare base new")
+    assert (result.code, message in result.err) == (2, True), result.err
+
+
+def test_stored_timings_fail_only_when_asked_and_allow_for_the_machine(base, cli):
+    def times(seconds, machine):
+        def change(stored):
+            stored["calibration_s"] = machine
+            stored["provenance"]["versions"]["numpy"] = str(seconds)
+            for trial in stored["trials"]:
+                trial["fits"]["fit_s"] = [seconds + fold / 1000 for fold in range(5)]
+
+        return change
+
+    edited(times(1.0, 1.0))
+    Path("edited.json").rename("old.json")
+    edited(times(1.5, 1.0))
+    told = cli("compare old.json edited.json --format markdown")
+    assert (told.code, "4 slower" in told.out, "numpy 1.0 -> 1.5" in told.out) == (0, True, True)
+    assert cli("compare old.json edited.json --gate speed").code == 1
+    assert cli("compare old.json edited.json --gate speed --max-slowdown 1.6").code == 0
+    edited(times(1.5, 1.5))
+    assert cli("compare old.json edited.json --gate speed").code == 0
+
+
+def test_a_slowdown_needs_both_size_and_evidence():
+    old = [1 + index / 100 for index in range(20)]
+    assert judge_times(old, [1.3 * t for t in old], 1.15).is_real
+    assert not judge_times(old, [1.1 * t for t in old], 1.15).is_real
+    assert not judge_times([1, 5], [2, 9], 1.15).is_real
+
+
+def test_update_accepts_a_new_baseline(base, cli):
+    shutil.copy("base/run.json", "baseline.json")
+    for baseline in ("baseline.json", "base"):
+        assert cli(f"check {baseline} --set logistic.C=1e-4 --update").code == 0
+        assert wineeval.check(baseline, quiet=True).table()["identical"].all()
+    assert cli("report base --metrics mcc").code == 0
+    assert cli("check baseline.json --data white").code == 2
+    assert cli("check baseline.json --data white --update").code == 0
+    assert wineeval.load_run("baseline.json").stored.record.data.name == "white"
+
+
+def test_against_runs_the_commits_code_and_leaves_the_working_tree_alone():
+    def git(words):
+        who = ["-c", "user.name=test", "-c", "user.email=test@example.invalid"]
+        return subprocess.run(["git", *who, *words.split()], check=True, capture_output=True).stdout
+
+    Path("mine.py").write_text(SLEEPER.format("pass"))
+    Path(".gitignore").write_text("results\n__pycache__\n")
+    assert bench("run --models mine:Model --balance none --out base").returncode == 0
+    for words in ("init", "add .", "commit -m first"):
+        git(words)
+    Path("mine.py").write_text(SLEEPER.format("time.sleep(0.1)"))
+    before = git("status --porcelain")
+
+    done = bench("check base --models mine:Model --against HEAD")
+    assert (done.returncode, "1 slower" in done.stdout) == (1, True), done.stderr
+    assert git("status --porcelain") == before
+    assert git("worktree list").count(b"\n") == 1
+    assert "no commit 'nowhere'" in bench("check base --against nowhere").stderr
+
+
+@pytest.mark.skipif(not shutil.which("actionlint"), reason="actionlint is not installed")
+def test_the_workflow_to_copy_passes_actionlint():
+    done = subprocess.run(
+        ["actionlint", ROOT / "docs/wineeval.yml"], capture_output=True, text=True
+    )
+    assert (done.returncode, done.stdout) == (0, "")

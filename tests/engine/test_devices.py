@@ -1,0 +1,49 @@
+from dataclasses import replace
+
+import pytest
+
+from tests.protocol.tables import ask, split
+from tests.running import evaluate, scores, trials
+from wineeval.engine.jobs import fold_costs, pack
+from wineeval.engine.plan import Supplied, make_plan, trial_keys
+from wineeval.engine.scheduler import cpu_count, worker_count
+from wineeval.experiment import Execution
+from wineeval.models.ann.trainer import cuda_available
+
+
+@pytest.mark.skipif(cuda_available(), reason="there is a card")
+@pytest.mark.parametrize("model", ["ann2", "xgboost", "tree"])
+def test_a_missing_card_is_an_error_before_any_work(cli, model):
+    result = cli(f"run --models {model} --device cuda")
+    assert (result.code, result.err.count("\n"), "CUDA card" in result.err) == (2, 1, True)
+
+
+@pytest.mark.cuda
+@pytest.mark.skipif(not cuda_available(), reason="no CUDA card")
+@pytest.mark.parametrize("model", ["ann4", "xgboost"])
+def test_the_card_is_used_and_reported(model):
+    run = evaluate("red", models=[model, "tree"], device="cuda")
+    assert [trial.device for trial in trials(run).values()] == ["cuda", "cpu"]
+    assert scores(run, "accuracy")[model] > 0.54
+
+
+def test_workers_never_outnumber_the_cores():
+    assert worker_count(Execution(jobs=999)) == worker_count(Execution()) == cpu_count()
+
+
+@pytest.mark.parametrize(("device", "slots"), [("cpu", 1), ("cpu", 16), ("cuda", 4)])
+def test_every_fold_is_packed_once_and_only_one_worker_gets_the_card(device, slots):
+    experiment, (data, folds) = ask("red", balance="none,over")[1], split("red")
+    plan = replace(make_plan(experiment, Supplied(), data, folds), device=device)
+    keys = trial_keys(experiment, data)
+    queues = pack(plan, fold_costs(plan, keys), slots)
+    taken = {
+        slot: list(iter(lambda slot=slot: queues.next_for(slot, device == "cuda"), None))
+        for slot in reversed(range(slots))
+    }
+
+    units = [unit for jobs in taken.values() for job in jobs for unit in job.units]
+    assert sorted(units) == sorted((key, fold) for key in keys for fold in range(5))
+    if device == "cuda":
+        assert {job.label for job in taken[0]} == {"ann2", "ann4", "ann7", "xgboost"}
+        assert [len(job.units) for job in taken[0][:3]] == [10] * 3
