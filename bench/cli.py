@@ -1,5 +1,6 @@
 """The program's entry: errors become one line and an exit code."""
 
+import gc
 import os
 import signal
 import sys
@@ -15,6 +16,7 @@ BAD_INPUT, INTERRUPTED, PIPE_CLOSED = 2, 130, 141
 
 def main() -> NoReturn:
     os.environ.update(ONE_THREAD)
+    gc.set_threshold(100_000)  # by default the collector takes an eighth of the imports' time
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     sys.stdout.reconfigure(encoding="utf-8")  # type: ignore[union-attr]
     code = execute(sys.argv[1:], process_is_fresh=True)

@@ -5,10 +5,9 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
 
-import numpy as np
 import pandas as pd
 
-from wineeval.analysis.drift import allowed_change
+from wineeval.analysis.drift import drift
 from wineeval.analysis.slowdown import Slowdown
 from wineeval.errors import InputError
 from wineeval.store.record import Key, Record, Trial
@@ -79,9 +78,8 @@ def compare_records(
     tests = sum(len(keys) + (len(keys) > 1) for keys in by_model.values())
 
     def gain_and_limit(keys: list[Key]) -> tuple[float, float]:
-        pairs = [(olds[key].scores[name], news[key].scores[name]) for key in keys]
-        gain = metric.sign * float(np.mean([after.value - before.value for before, after in pairs]))
-        return gain, allowed_change(pairs, tests) if max_drop is None else max_drop
+        found = drift([(olds[key], news[key]) for key in keys], name, base, tests)
+        return metric.sign * found.change, found.limit if max_drop is None else max_drop
 
     judgements = {
         key: _unpaired(olds.get(key), news.get(key), name, is_scored) for key in olds | news

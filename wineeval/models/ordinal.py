@@ -9,10 +9,8 @@ import pandas as pd
 from wineeval.data.copies import first_of_each, identical_rows, same_in_both
 from wineeval.data.schema import Floats
 from wineeval.data.target import Target, Values
-from wineeval.errors import InputError
 from wineeval.models.estimator import EstimatorModel
-from wineeval.models.model import Fitted, Params, Task
-from wineeval.options import number
+from wineeval.models.model import Fitted, Task
 
 _FIXED = ("bootstrap", "oob_score")
 
@@ -30,10 +28,6 @@ class CutRegressor:
 
 @dataclass(frozen=True)
 class OrdinalForestModel(EstimatorModel):
-    """`share_power` below 1 cuts at shares raised to that power, which widens the rare classes."""
-
-    share_power: float = 1.0
-
     def unsuited(self, target: Target, balance: str) -> str | None:
         if target.kind != "classify" or not (target.ordered or target.n_classes == 2):
             return "it needs ordered classes (--order)"
@@ -42,26 +36,16 @@ class OrdinalForestModel(EstimatorModel):
     def parameter_names(self, target: Target) -> list[str]:
         return [name for name in super().parameter_names(target) if name not in _FIXED]
 
-    def check(self, params: Params, target: Target) -> None:
-        forest = dict(params)
-        try:
-            number(0)(forest.pop("share_power", 1))
-        except InputError as error:
-            raise InputError(f"share_power: {error}") from None
-        super().check(forest, target)
-
     def fit_one(self, task: Task, device: str) -> Fitted:
         """On one row of each set of copies: a twin in the bag would spoil out-of-bag values."""
-        training, params = task.training, dict(task.params)
+        training = task.training
         data, rows = training.data, training.rows
-        model = replace(self, share_power=params.pop("share_power", 1.0))
         twins = same_in_both(data.groups[rows], identical_rows(data.x[rows]))
         distinct = rows[first_of_each(same_in_both(twins, pd.factorize(data.y[rows])[0]))]
         training = replace(training, key=(*training.key, "distinct"), rows=distinct)
-        return EstimatorModel.fit_one(model, Task(training, params, task.seed), device)
+        return super().fit_one(replace(task, training=training), device)
 
     def train(self, estimator: Any, x: Any, y: Values, weight: Any, device: str) -> Any:
         estimator.fit(x, y.astype(float))
-        shares = np.bincount(y) ** self.share_power
-        quantiles = np.cumsum(shares)[:-1] / shares.sum()
+        quantiles = np.cumsum(np.bincount(y))[:-1] / len(y)
         return CutRegressor(estimator, np.quantile(estimator.oob_prediction_, quantiles))

@@ -118,8 +118,8 @@ MODELS: dict[str, Model] = {
     "ordinal-forest": OrdinalForestModel(
         "extra trees on class ranks, cut at the class shares",
         classifier="sklearn.ensemble:ExtraTreesRegressor",
-        defaults={"n_estimators": 300, "bootstrap": True, "oob_score": True},
-        space={**_LEAVES, "max_features": [0.33, 0.5, 1.0], "share_power": [0.8, 0.9, 1.0]},
+        defaults={"n_estimators": 300, "min_samples_leaf": 3, "bootstrap": True, "oob_score": True},
+        space={**_LEAVES, "max_features": [0.33, 0.5, 1.0]},
         pace=0.4,
         is_default=False,
     ),

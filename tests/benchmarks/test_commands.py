@@ -1,0 +1,67 @@
+"""Every command and its Python call on tables of several shapes: seconds and peak memory."""
+
+import sys
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from tests.benchmarks.simulation import draw_grades, draw_table
+from tests.benchmarks.timing import with_memory
+from wineeval.data.wine import load_wine
+
+MODELS = "ann4,tree,logistic,best-subset"
+RUN = f"'t.csv', models='{MODELS}', balance='none,smote'"
+COMMANDS = {
+    "run": (f"run t.csv --models {MODELS} --balance none,smote --out a", f"evaluate({RUN}"),
+    "--tune": (
+        "run t.csv --models ann4,tree --balance none --tune --budget 3",
+        "evaluate('t.csv', models='ann4,tree', balance='none', tune=True, budget=3",
+    ),
+    "report": ("report a --format html", "render('a', format='html'"),
+    "check": ("check a", "check('a'"),
+    "explore": ("explore t.csv", "explore('t.csv'"),
+    "audit": (
+        "audit t.csv --models gnb",
+        "audit('t.csv', models='gnb'",
+    ),
+    "explain": ("explain a --trial logistic", "explain('a', 'logistic'"),
+    "fit": ("fit a --trial tree --out m.zip", "fit('a', 'tree', out='n.zip'"),
+    "predict": ("predict m.zip t.csv", "load_model('m.zip').predict('t.csv'"),
+}
+
+
+def wine_like(rows):
+    random = np.random.default_rng(0)
+    return draw_table(draw_grades(rows, random), random, noise=0.3).round(4)
+
+
+def blobs(rows, columns, classes):
+    random = np.random.default_rng(0)
+    y, x = np.arange(rows) % classes, random.normal(size=(rows, columns))
+    x[:, :8] += random.normal(size=(classes, 8))[y]
+    return pd.DataFrame(x.round(4)).add_prefix("x").assign(quality=[f"c{label}" for label in y])
+
+
+TABLES = {
+    "200 rows": lambda: wine_like(200),
+    "red wine": lambda: load_wine("red"),
+    "16,000 rows": lambda: wine_like(16_000),
+    "500 columns": lambda: blobs(600, 500, 3),
+    "50 classes": lambda: blobs(2500, 11, 50),
+}
+
+
+@pytest.mark.parametrize("table", TABLES)
+def test_every_command(table):
+    TABLES[table]().to_csv("t.csv", index=False)
+    print(f"\n{table}")
+    for name, (words, call) in COMMANDS.items():
+        quiet = name not in ("report", "predict")
+        line = with_memory(sys.executable, "-m", "bench", *words.split(), *["--quiet"] * quiet)
+        python = with_memory(
+            sys.executable, "-c", f"import wineeval; wineeval.{call}{', quiet=True' * quiet})"
+        )
+        shown = (f"{seconds:5.1f} s {peak:5.0f} MB" for seconds, peak in (line, python))
+        print(f"{name:8}", "   Python ".join(shown), flush=True)
+        assert python[0] < 2 * line[0] + 3
