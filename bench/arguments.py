@@ -11,6 +11,7 @@ from wineeval.experiment import (
     EXPLANATIONS,
     FORMATS,
     SHORTCUTS,
+    WHERE,
     Execution,
     Experiment,
     Gate,
@@ -35,7 +36,6 @@ COMMANDS = {
     "predict": "apply a saved model to new rows",
 }
 _EXIT_CODES = "exit codes: 0 done; 1 a regression; 2 bad input; 3 a trial failed or timed out"
-_WHERE = ("jobs", "device", "timeout", "cluster")
 _RUN = "a run's folder, its run.json, or latest"
 
 
@@ -158,7 +158,7 @@ def _parsers() -> tuple[_Parser, dict[str, _Parser]]:
     )
     check.add_argument("--update", action="store_true", help="make the new run the baseline")
     check.refitting("set", "model_seed")
-    check.options("where", Execution, only=[*_WHERE, "out", "overwrite"])
+    check.options("where", Execution, only=[*WHERE, "out", "overwrite"])
     check.verdict()
 
     throughput.table(but=["test", "copies", "group", "time"])
@@ -177,14 +177,14 @@ def _parsers() -> tuple[_Parser, dict[str, _Parser]]:
         Experiment,
         but=[*Question.names(), "balance", "tune", "subsets", "prepare"],
     )
-    audit.options("where", Execution, only=_WHERE)
+    audit.options("where", Execution, only=WHERE)
     audit.output()
 
     for command in (explain, fit):
         command.add_argument("run", metavar="RUN", help=_RUN)
         command.add_argument("--trial", metavar="NAME", help="such as forest/smote (the winner)")
         command.refitting("balance", "prepare", "sort")
-        command.options("where", Execution, only=_WHERE)
+        command.options("where", Execution, only=WHERE)
     explain.add_argument("--show", metavar="a,b", help=f"of {', '.join(EXPLANATIONS)}")
     explain.add_argument("--depth", metavar="N", help="levels of the tree to show (3)")
     explain.output()

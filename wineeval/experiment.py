@@ -24,6 +24,8 @@ Parameters = dict[str, dict[str, Any]]
 # Stands for `data` or `test` when the table came from memory.
 FRAME = "<DataFrame>"
 FORMATS = ("table", "markdown", "csv", "json", "latex", "html")
+# The options of Execution that are not about folders.
+WHERE = ("jobs", "device", "timeout", "cluster")
 SHORTCUTS = ("copies", "over", "smote", "under", "features", "parameters", "luck")
 EXPLANATIONS = ("importance", "curve", "tree", "subsets")
 

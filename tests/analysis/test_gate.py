@@ -163,3 +163,11 @@ def test_the_workflow_to_copy_passes_actionlint():
         ["actionlint", ROOT / "docs/wineeval.yml"], capture_output=True, text=True
     )
     assert (done.returncode, done.stdout) == (0, "")
+
+
+def test_a_config_files_own_folder_is_not_overwritten_by_check(cli):
+    Path("c.toml").write_text('models = ["tree"]\nbalance = ["none"]\nout = "a"\noverwrite = true')
+    assert cli("run --config c.toml").code == 0
+    before = Path("a/run.json").read_bytes()
+    assert cli("check a --config c.toml --model-seed 1").code == 0
+    assert Path("a/run.json").read_bytes() == before

@@ -1,4 +1,6 @@
 import json
+import subprocess
+import sys
 import zipfile
 from pathlib import Path
 
@@ -90,3 +92,11 @@ def test_a_damaged_or_newer_model_is_named():
     ):
         with pytest.raises(wineeval.InputError, match=message):
             wineeval.load_model(f"{name}.zip")
+
+
+def test_a_network_predicts_without_torch(red_run):
+    wineeval.fit(red_run, "ann2", out="m.zip", quiet=True)
+    script = "import sys, wineeval; wineeval.load_model('m.zip').predict('white')"
+    assert not subprocess.call(
+        [sys.executable, "-c", f"{script}; sys.exit('torch' in sys.modules)"]
+    )

@@ -8,6 +8,7 @@ import pytest
 
 from tests.benchmarks.simulation import draw_grades, draw_table
 from tests.benchmarks.timing import with_memory
+from tests.protocol.tables import mixed
 from wineeval.data.wine import load_wine
 
 MODELS = "ann4,tree,logistic,best-subset"
@@ -65,3 +66,16 @@ def test_every_command(table):
         shown = (f"{seconds:5.1f} s {peak:5.0f} MB" for seconds, peak in (line, python))
         print(f"{name:8}", "   Python ".join(shown), flush=True)
         assert python[0] < 2 * line[0] + 3
+
+
+def test_memory_does_not_grow_with_the_number_of_trials():
+    table = mixed(300_000)
+    table.to_parquet("t.parquet")
+    peaks = []
+    for count in (4, 24):
+        models = ",".join(f"m{number}=gnb" for number in range(count))
+        words = f"run t.parquet --target y --models {models} --balance none,prior --quiet"
+        peaks.append(with_memory(sys.executable, "-m", "bench", *words.split())[1])
+    size = table.memory_usage(deep=True).sum() / 1e6
+    print(f"\na table of {size:.0f} MB: {peaks[0]:.0f} MB for 8 trials, {peaks[1]:.0f} MB for 48")
+    assert peaks[1] < 1.25 * peaks[0]

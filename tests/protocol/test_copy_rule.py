@@ -125,3 +125,8 @@ def test_a_few_repeats_need_no_tree(monkeypatch):
     monkeypatch.delattr(copy_rule, "_tree_scores")
     table = noise(np.random.default_rng(0).normal(size=1000))
     assert verdict(pd.concat([table, table[:5].assign(y=0.5)])) == "group"
+
+
+def test_white_wines_density_and_chlorides_are_grouped_as_a_table_of_their_own():
+    table = load_wine("white")[["density", "chlorides", "quality"]]
+    assert split(table, target="quality")[0].copies == "group"

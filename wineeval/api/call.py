@@ -14,7 +14,7 @@ from wineeval.engine.entries import read_entries, split_name
 from wineeval.engine.listener import Listener
 from wineeval.engine.plan import Supplied, names_in
 from wineeval.errors import InputError, one_line
-from wineeval.experiment import FRAME, Execution, Experiment
+from wineeval.experiment import FRAME, WHERE, Execution, Experiment
 from wineeval.models.model import Model
 from wineeval.models.outside import adapt
 from wineeval.options import check_keys, flag, names, parameters
@@ -57,7 +57,8 @@ class Call:
 
     @property
     def execution(self) -> Execution:
-        return Execution.take(self.options)
+        """A TOML file's folders are those of its own run, which other commands must not touch."""
+        return Execution.take({k: v for k, v in self.configured.items() if k in WHERE} | self.given)
 
     def experiment(self) -> Experiment:
         return Experiment.take(self.options)

@@ -82,7 +82,7 @@ def evaluate(data: Data | None = None, **options: Unpack[RunOptions]) -> Run:
     """
     call = Call.of({"data": data, **_as_paths(options)}, RUN_OPTIONS)
     call = continuing(call, options.get("extend") or options.get("resume"))
-    execution = call.execution
+    execution = Execution.take(call.options)
     earlier = open_earlier(execution)
     if earlier and execution.resume:
         call.require_unchanged(earlier.record)

@@ -11,7 +11,7 @@ from wineeval.api.runs import RUN_OPTIONS, Run, build_report, evaluate
 from wineeval.api.tables import audit
 from wineeval.api.winners import explain, fit
 from wineeval.errors import InputError, require_known, unknown
-from wineeval.experiment import View
+from wineeval.experiment import WHERE, View
 from wineeval.options import check_keys
 from wineeval.report.blocks import Block, Heading, Paragraph, Plot, Table, flattened, signed
 from wineeval.report.report import Report
@@ -25,7 +25,6 @@ _COMMANDS = {
     "explain": ["trial", "show", "depth", "sort"],
     "predict": ["trial", "rows"],
 }
-_WHERE = ("jobs", "device", "timeout", "cluster", "quiet")
 
 
 def study_titles() -> dict[str, str]:
@@ -116,7 +115,7 @@ def _follow(
     if command == "audit":
         return audit(**own | overrides)
     assert run is not None
-    where = {name: value for name, value in overrides.items() if name in _WHERE}
+    where = {name: value for name, value in overrides.items() if name in (*WHERE, "quiet")}
     if command == "explain":
         return explain(run, **own | where)
     rows = pd.DataFrame(own.get("rows", []))

@@ -10,7 +10,7 @@ import numpy as np
 
 from wineeval.data.shuffle import seed_for
 from wineeval.engine.plan import Plan, load_libraries
-from wineeval.engine.search import Request
+from wineeval.engine.search import SHORTLIST, Request
 from wineeval.models.model import Fitted, Task
 from wineeval.protocol.folds import Fold
 from wineeval.protocol.outcome import Output
@@ -170,8 +170,10 @@ class _FoldRun:
             facts["counts"] = np.bincount(fitted.y, minlength=n_classes).tolist()
         if chosen:
             facts["search_s"] = _rounded(self._search_seconds)
-        if "features" in chosen and not self._search.is_exhaustive(len(plan.data.schema.names)):
-            notes.append("stepwise search: more subsets than --max-subsets")
+        n_columns = len(plan.data.schema.names)
+        if "features" in chosen and not self._search.is_exhaustive(n_columns):
+            among = f" among the {SHORTLIST} columns that do best alone" * (n_columns > SHORTLIST)
+            notes.append(f"stepwise search{among}: more subsets than --max-subsets")
         facts |= fitted.details | chosen
         probed = plan.probe(fitted, self._fold, plan.data) if plan.probe else None
         return FoldResult(self._unit, output, facts, notes, fitted.device, fitted.history, probed)

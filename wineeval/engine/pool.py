@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import Any, Protocol
 
 import cloudpickle
+import psutil
 from loky.backend import get_context
 
 from wineeval.engine.plan import Plan
@@ -132,7 +133,8 @@ class _Worker:
         if hasattr(os, "killpg"):
             with suppress(OSError):
                 os.killpg(self.process.pid, signal.SIGKILL)
-        self.process.terminate()  # where there are no process groups, or it has none yet
+        if self.process.is_alive():  # there may be no process groups, or it has none yet
+            psutil.Process(self.process.pid).kill()
         self.process.join()
         self.pipe.close()
 

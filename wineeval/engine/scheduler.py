@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Generator
-from contextlib import closing
+from contextlib import closing, suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -13,7 +13,7 @@ from wineeval.engine.fitting import FitJob, FoldResult
 from wineeval.engine.jobs import fold_costs, pack
 from wineeval.engine.plan import Plan, load_libraries
 from wineeval.engine.pool import LocalPool, Pool, can_fork, pickled
-from wineeval.engine.worker import Ended
+from wineeval.engine.worker import Calibrated, Ended
 from wineeval.errors import InputError
 from wineeval.experiment import Execution
 from wineeval.models.model import Progress
@@ -50,13 +50,15 @@ def fit_trials(
         schedule = _Schedule(plan, keys, pool, execution.timeout or math.inf)
         if not execution.cluster and can_fork(plan):
             # A lone worker for the networks imports torch while the others already fit.
-            load_libraries(plan, keys, stacks=schedule.queues.special_slots > 1)
+            with suppress(ImportError):  # the worker that needs it will report it
+                load_libraries(plan, keys, stacks=schedule.queues.special_slots > 1)
         schedule.fill()
         while schedule.has_work():
             for slot, message in pool.poll():
-                schedule.hear(slot, message)
-                if isinstance(message, Ended) and message.calibration_s:
-                    on_calibration(message.calibration_s)
+                if isinstance(message, Calibrated):
+                    on_calibration(message.seconds)
+                else:
+                    schedule.hear(slot, message)
             schedule.fill()
             progress(schedule.share_done())
             while schedule.finished:

@@ -13,7 +13,7 @@ from typing import Any
 
 import numpy as np
 
-from wineeval.data.schema import Ints
+from wineeval.data.schema import Floats, Ints
 from wineeval.data.shuffle import seed_for
 from wineeval.errors import InputError
 from wineeval.experiment import Experiment
@@ -23,6 +23,8 @@ from wineeval.protocol.outcome import Outcome, Output
 from wineeval.protocol.training import Training
 
 MOST_CANDIDATES = 10_000
+# Stepwise search goes on with the columns that did best alone, so that width costs only once.
+SHORTLIST = 40
 
 Columns = tuple[int, ...] | None
 # A fit, and the rows to predict with it.
@@ -43,7 +45,11 @@ class Search:
         return bool(2**n_columns - 1 <= self.max_subsets)
 
     def expected_fits(self, n_columns: int) -> int:
-        subsets = 2**n_columns - 1 if self.is_exhaustive(n_columns) else 4 * n_columns
+        subsets = (
+            2**n_columns - 1
+            if self.is_exhaustive(n_columns)
+            else n_columns + 4 * min(n_columns, SHORTLIST)
+        )
         tries = len(self.candidates) + (subsets if self.max_subsets else 0)
         return 1 + tries * (1 if self.peeks else self.inner_folds)
 
@@ -65,9 +71,9 @@ class Search:
             columns = yield from search(len(names))
             chosen["features"] = [names[index] for index in columns or ()]
         if self.candidates:
-            best, _ = yield from contest.best([(columns, params | c) for c in self.candidates])
-            chosen["chosen"] = self.candidates[best]
-            params = params | self.candidates[best]
+            scores = yield from contest.scores([(columns, params | c) for c in self.candidates])
+            chosen["chosen"] = self.candidates[int(scores.argmax())]
+            params = params | chosen["chosen"]
         return Task(replace(task.training, columns=columns), params, task.seed), chosen
 
 
@@ -77,10 +83,10 @@ class _Contest:
     splits: list[tuple[Training, Ints]]
     metric: Metric
 
-    def best(
+    def scores(
         self, tries: list[tuple[Columns, Params]]
-    ) -> Generator[list[Request], list[Output], tuple[int, float]]:
-        """The first of the best by their pooled inner predictions, and its signed score."""
+    ) -> Generator[list[Request], list[Output], Floats]:
+        """Of each try's pooled inner predictions, signed so that more is better."""
         outputs = yield [
             (Task(replace(training, columns=columns), params, self._seed(training)), rows)
             for training, rows in self.splits
@@ -98,25 +104,26 @@ class _Contest:
         ]
         if np.isnan(scores).all():
             raise Skipped(f"it has no {self.metric.title} to search by")
-        return int(np.nanargmax(scores)), float(np.nanmax(scores))
+        return np.nan_to_num(scores, nan=-math.inf)
 
     def exhaustive(self, n_columns: int) -> Generator[list[Request], list[Output], Columns]:
         every = [c for size in range(n_columns) for c in combinations(range(n_columns), size + 1)]
-        best, _ = yield from self.best([(columns, self.task.params) for columns in every])
-        return every[best]
+        scores = yield from self.scores([(columns, self.task.params) for columns in every])
+        return every[scores.argmax()]
 
     def stepwise(self, n_columns: int) -> Generator[list[Request], list[Output], Columns]:
         """Add the best column while that helps; keep all columns if they beat the result."""
         chosen: tuple[int, ...] = ()
-        reached = -math.inf
-        while len(chosen) < n_columns:
-            grown = [tuple(sorted((*chosen, c))) for c in range(n_columns) if c not in chosen]
-            best, score = yield from self.best([(columns, self.task.params) for columns in grown])
-            if score <= reached:
+        reached, waiting = -math.inf, list(range(n_columns))
+        while waiting:
+            grown = [tuple(sorted((*chosen, column))) for column in waiting]
+            scores = yield from self.scores([(columns, self.task.params) for columns in grown])
+            if scores.max() <= reached:
                 break
-            chosen, reached = grown[best], score
+            best, *rest = np.argsort(-scores, kind="stable")[:SHORTLIST]
+            chosen, reached, waiting = grown[best], scores[best], [waiting[i] for i in rest]
         everything = tuple(range(n_columns))
-        _, score = yield from self.best([(everything, self.task.params)])
+        [score] = yield from self.scores([(everything, self.task.params)])
         return everything if score > reached else chosen
 
     def _seed(self, training: Training) -> int:

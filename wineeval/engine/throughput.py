@@ -73,7 +73,8 @@ def _measure(plan: Plan, blank: Measurement, samples: int, timeout: float) -> Me
             for _, message in pool.poll():
                 if isinstance(message, Ended):
                     return replace(blank, status=message.status, note=message.reason)
-                return message
+                if isinstance(message, Measurement):
+                    return message
 
 
 def _resized(data: Dataset, rows: int) -> Dataset:

@@ -6,6 +6,7 @@ import signal
 import sys
 import threading
 import time
+import timeit
 import traceback
 from contextlib import suppress
 from dataclasses import dataclass
@@ -44,7 +45,11 @@ class Started:
 class Ended:
     status: str = "ok"
     reason: str = ""
-    calibration_s: float | None = None
+
+
+@dataclass(frozen=True)
+class Calibrated:
+    seconds: float
 
 
 def serve(pipe: Connection, plan: Plan | bytes, log: Path | None, parent: int) -> None:
@@ -69,11 +74,12 @@ def serve(pipe: Connection, plan: Plan | bytes, log: Path | None, parent: int) -
             if modules != len(sys.modules):
                 _limit_threads()
                 modules = len(sys.modules)
+            if time.monotonic() - calibrated > _SECONDS_BETWEEN_CALIBRATIONS:
+                emit(Calibrated(calibrate()))
+                calibrated = time.monotonic()
             emit(Started())
             job.run(context, emit)
             ended = Ended()
-            if time.monotonic() - calibrated > _SECONDS_BETWEEN_CALIBRATIONS:
-                ended, calibrated = Ended(calibration_s=calibrate()), time.monotonic()
         except Skipped as reason:
             ended = Ended("skipped", str(reason))
         except BaseException as error:  # a model may call sys.exit
@@ -86,10 +92,12 @@ def serve(pipe: Connection, plan: Plan | bytes, log: Path | None, parent: int) -
 def calibrate() -> float:
     """The seconds that a fixed mix of Python and array work takes here and now."""
     values = np.sin(np.arange(20_000.0))
-    started = time.perf_counter()
-    sum(index * index for index in range(30_000))
-    np.argsort(values, kind="stable")
-    return time.perf_counter() - started
+
+    def work() -> None:
+        sum(index * index for index in range(30_000))
+        np.argsort(values, kind="stable")
+
+    return min(timeit.repeat(work, number=1, repeat=2))
 
 
 def _limit_threads() -> None:

@@ -25,6 +25,7 @@ TREE_FOLDS = 5
 # Wide tables give the tree fewer rows, but enough that noise stays below SAME_SCORE.
 TREE_CELLS, FEWEST_TREE_ROWS = 200_000, 4_000
 SAME_SCORE = 0.03
+FINE_VALUES = 100
 
 
 def settle_copies(data: Dataset, policy: str) -> Dataset:
@@ -97,6 +98,10 @@ def _are_copies(repeats: Repeats, coded: Floats, y: Values, classify: bool) -> b
     apart, grouped = _tree_scores(coded, y, repeats.groups, classify)
     gap = apart - grouped
     if abs(gap.mean()) <= max(SAME_SCORE, 2 * gap.std() / np.sqrt(len(gap))):
+        return True
+    # Grouping is wrong where a few values make up the whole table, not among fine measurements.
+    is_fine = max(len(pd.unique(column)) for column in coded.T) >= FINE_VALUES
+    if is_fine and repeats.count > 2 * repeats.chance and repeats.agreeing >= 0.7:
         return True
     raise InputError(
         f"{repeats.count:,} rows repeat another row's features, and the table cannot tell why: a "

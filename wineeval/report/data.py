@@ -26,7 +26,7 @@ def as_json(tables: dict[str, pd.DataFrame]) -> str:
     """One table is a list of rows; several are lists by name. A missing value is null."""
     rows = {name: finite(frame.to_dict("records")) for name, frame in tables.items()}
     whole = next(iter(rows.values())) if len(rows) == 1 else rows
-    return json.dumps(whole, indent=1, ensure_ascii=False) + "\n"
+    return json.dumps(whole, indent=1, ensure_ascii=False, default=str) + "\n"
 
 
 def _as_text(value: Any) -> Any:

@@ -53,6 +53,8 @@ def run_report(
     if format == "html":
         blocks = [Notes(notes), *blocks, Notes([*legend, protocol(record), _timed_on(record)])]
         blocks += [Heading("Balancing"), balancing_matrix(board)] if is_grid else []
+    elif format in ("csv", "json"):
+        blocks.append(Notes(notes))
     elif in_terminal:
         blocks.append(Notes([*legend, *notes]))
     else:

@@ -1,10 +1,13 @@
 """A saved model: a zip of model.json and estimator.skops. Nothing in it is pickled."""
 
 import json
+import sys
 import warnings
 import zipfile
 from collections.abc import Collection
 from dataclasses import asdict, dataclass
+from functools import cache
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 
@@ -49,16 +52,14 @@ class Saved:
 
 def write_model(saved: Saved, path: Path) -> list[str]:
     """Returns the types that loading it must be told to trust."""
-    import skops.io
-
     predictor, preparer = saved.predictor, saved.predictor.preparer
     try:
-        estimator = skops.io.dumps(predictor.estimator)
-        types = skops.io.get_untrusted_types(data=estimator)
+        estimator = _skops().dumps(predictor.estimator)
+        types = _skops().get_untrusted_types(data=estimator)
         foreign = [name for name in types if name not in TRUSTED]
         if foreign:
             make_cwd_importable()
-            skops.io.loads(estimator, trusted=types)
+            _skops().loads(estimator, trusted=types)
     except Exception as error:
         hint = "its classes and functions must be importable by name, so no lambda"
         raise InputError(
@@ -85,12 +86,10 @@ def write_model(saved: Saved, path: Path) -> list[str]:
 
 
 def read_model(path: Path, trust: Collection[str] = ()) -> Saved:
-    import skops.io
-
     with reading(path, "saved model"), zipfile.ZipFile(path) as file:
         described = versioned(file.read("model.json"), path, FORMAT_VERSION)
         stored = file.read("estimator.skops")
-        types = skops.io.get_untrusted_types(data=stored)
+        types = _skops().get_untrusted_types(data=stored)
         if foreign := [name for name in types if name not in (*TRUSTED, *trust)]:
             raise InputError(
                 f"{path} holds code that wineeval does not know; if you trust it, give --trust "
@@ -101,7 +100,7 @@ def read_model(path: Path, trust: Collection[str] = ()) -> Saved:
         try:
             with warnings.catch_warnings():
                 warnings.simplefilter("ignore")  # the caller names the versions that changed
-                estimator = skops.io.loads(stored, trusted=types)
+                estimator = _skops().loads(stored, trusted=types)
         except ImportError as error:
             raise InputError(f"{path} needs a module that is not installed: {error}") from None
         target = Target(**described["target"])
@@ -122,3 +121,15 @@ def _preparer(stored: dict[str, Any]) -> Preparer:
     arrays |= {k: np.array(stored[k], np.int64) for k in ("plain", "dates", "gappy", "kept")}
     arrays["levels"] = [(index, np.array(codes, np.int64)) for index, codes in stored["levels"]]
     return Preparer(**stored | arrays)
+
+
+@cache
+def _skops() -> Any:
+    """skops walks all of scikit-learn, whose adapter for torch would cost two seconds."""
+    adapter = "sklearn.externals.array_api_compat.torch"
+    sys.modules.setdefault(adapter, None)  # type: ignore[arg-type]
+    try:
+        return import_module("skops.io")
+    finally:
+        if sys.modules[adapter] is None:
+            del sys.modules[adapter]
