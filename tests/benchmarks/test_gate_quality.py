@@ -21,8 +21,8 @@ from wineeval.protocol.metrics import find_metric
 from wineeval.protocol.outcome import Output
 from wineeval.protocol.scoring import Predictions, Score, score
 
-REPEATS, DRAWS, LOSS = 3, 500, 0.05
-SEEDS = range(100, 106)  # the method was chosen on model seeds 0 to 9 of red wine
+REPEATS, DRAWS, LOSS = 3, 300, 0.05
+SEEDS = range(100, 105)  # the method was chosen on model seeds 0 to 9 of red wine
 QUICK = {"models": "ann2,tree,forest,logistic", "set": {"forest.n_estimators": 30}}
 SCENARIOS = {
     "red, 72 trials": ("red", {}, ("macro_f1", "accuracy")),

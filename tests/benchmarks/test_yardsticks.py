@@ -28,9 +28,7 @@ HERE = Path(__file__).parent
 
 def report(benchmark, title, theirs, ours, target):
     benchmark.extra_info |= {"yardstick_s": theirs, "ratio": theirs / ours}
-    print(
-        f"\n{title}: {theirs:.4g} s against {ours:.4g} s, {theirs / ours:.1f}x (target {target}x)"
-    )
+    print(f"\n{title}: {theirs:.4g} s against {ours:.4g} s, {theirs / ours:.1f}x (target {target})")
     assert theirs / ours >= (target or 1)
 
 
@@ -96,7 +94,7 @@ def test_best_subset(benchmark):
 
 def test_overhead_on_a_large_table(benchmark):
     table = mixed(50_000, blocks=5)
-    table = table.iloc[:, :50].assign(y=table["y"] == "a")
+    table = table.iloc[:, :50].assign(y=table["real0"] > 0.5)
     table.to_csv("large.csv", index=False)
     wall = median_of(benchmark, lambda: bench("run large.csv --target y"), rounds=1)
     fitted = [

@@ -36,7 +36,7 @@ def test_it_classifies_under_every_balancing_and_can_be_saved(name):
     allowed = {"svm": {"prior"}, "ordinal-forest": {"weights", "under", "over", "smote", "prior"}}
     assert skipped == allowed.get(name, set())
     assert not any(trial.broke for trial in trials(run).values())
-    assert name == "dummy" or scores(run, "point_auc")[name] > 0.58
+    assert name == "dummy" or scores(run, "accuracy")[name] > 0.75
     predictions = run.predictions()
     assert set(predictions["prediction"]) <= {3, 5, 8}
     assert predictions.groupby("balance")["row"].apply(lambda r: sorted(r) == [*range(300)]).all()

@@ -20,7 +20,7 @@ def findings(board: Board) -> list[str]:
         lead += f", but these data cannot tell it from {counted(len(tied), 'other trial')}"
     elif len(board.ranked) > 1:
         lead += ", clearly ahead of every other trial"
-    lines = [lead + ".", _cheapest([best, *tied]), _against_dummy(board)]
+    lines = [lead + ".", _cheapest(board, [best, *tied]), _against_dummy(board)]
     lines += [_helped(board, "balance", "Balancing"), _helped(board, "prepare", "Preparation")]
     return [line for line in lines if line]
 
@@ -44,14 +44,15 @@ def protocol(record: Record) -> str:
     return f"{data.name}: {size}; {task}; {', '.join(parts)}, seed {experiment.seed}."
 
 
-def _cheapest(tied: list[Trial]) -> str | None:
+def _cheapest(board: Board, tied: list[Trial]) -> str | None:
     # A share of a stack's time says nothing about what the model costs alone.
     timed = [trial for trial in tied if not trial.stacked]
     if len(tied) < 2 or not timed:
         return None
     cheapest = min(timed, key=lambda trial: trial.mean("fit_s"))
     aside = " (stacked networks aside)" if len(timed) < len(tied) else ""
-    return f"Cheapest of those{aside}: {cheapest.name}, {cheapest.mean('fit_s'):.2g} s a fit."
+    cost = f"{figure(board.value(cheapest))} at {cheapest.mean('fit_s'):.2g} s a fit"
+    return f"Cheapest of those{aside}: {cheapest.name}, {cost}."
 
 
 def _against_dummy(board: Board) -> str | None:

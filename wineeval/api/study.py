@@ -104,6 +104,12 @@ def _find(study: PathLike) -> Path:
 def _checked(part: dict[str, Any], shared: dict[str, Any], path: Path) -> dict[str, Any]:
     command = part.get("command", "run")
     require_known("command in a study", [command], _COMMANDS)
+    for key, kind in (("plots", str), ("reported", dict)):
+        items = part.get(key, [])
+        if not isinstance(items, list) or not all(isinstance(item, kind) for item in items):
+            raise InputError(
+                f"{path}: {key} must be a list of {'names' if kind is str else 'tables'}"
+            )
     known = [*_COMMANDS[command], *_OF_EVERY_PART]
     inherited = {k: v for k, v in check_keys(shared, _COMMANDS["run"]).items() if k in known}
     return beside(path, inherited | check_keys(part, known) | {"command": command})

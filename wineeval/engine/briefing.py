@@ -51,6 +51,8 @@ def describe(data: Dataset) -> list[str]:
         f"{data.name}: {counted(len(data.y), 'row')}, {counted(len(columns), 'feature')}",
         task,
     ]
+    if data.in_test_table.any():
+        notes[0] += f"; {data.in_test_table.sum():,} of the rows are the test table's"
     if data.left_out:
         notes.append(f"left out: {'; '.join(_by_reason(data.left_out))}")
     notes += data.notes

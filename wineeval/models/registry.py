@@ -8,6 +8,7 @@ from wineeval.models.best_subset import BestSubsetModel
 from wineeval.models.boosting import XgboostModel
 from wineeval.models.estimator import EstimatorModel
 from wineeval.models.model import Model
+from wineeval.models.naive_bayes import NaiveBayesModel
 from wineeval.models.ordinal import OrdinalForestModel
 from wineeval.models.svm import SvmModel
 
@@ -65,7 +66,7 @@ MODELS: dict[str, Model] = {
         space=_FOREST,
         pace=0.09,
     ),
-    "gnb": EstimatorModel(
+    "gnb": NaiveBayesModel(
         "Gaussian naive Bayes",
         classifier="sklearn.naive_bayes:GaussianNB",
         space={"var_smoothing": [1e-9, 1e-3, 0.01, 0.1, 0.3, 1.0]},

@@ -113,7 +113,7 @@ def percent(value: float) -> str:
 
 
 def signed(value: float) -> str:
-    return f"{value:+z,.{max(3, decimals(value)) if abs(value) < 10 else decimals(value)}f}"
+    return f"{value:+z,.{4 if abs(value) < 0.001 else min(3, decimals(value))}f}"
 
 
 def short(value: float) -> str:

@@ -67,7 +67,7 @@ def score_cells(board: Board, name: str) -> Callable[[Trial], Cell]:
     sign = board.record.metrics[name].sign
     values = [trial.scores[name].value for trial in board.record.trials if trial.ok]
     best = sign * max((sign * v for v in values if not math.isnan(v)), default=math.nan)
-    places = _places(board, name, best)
+    places = _places(board, name)
 
     def show(trial: Trial) -> Cell:
         value, low, high = board.interval(trial, name)
@@ -87,7 +87,7 @@ def balancing_matrix(board: Board) -> Table:
         replace(t, balance="none").name: dict.fromkeys(balances, Cell("")) for t in board.trials
     }
     best, worst = (board.value(board.ranked[place]) for place in (0, -1))
-    places = _places(board, board.record.sort, best)
+    places = _places(board, board.record.sort)
     for trial in board.trials:
         shown = Cell("" if trial.ok else trial.status)
         if trial.ok and not math.isnan(value := board.value(trial)):
@@ -125,8 +125,11 @@ def side_by_side(boards: dict[str, Board]) -> tuple[pd.DataFrame, Table]:
     return frame.rename_axis("trial").reset_index(), Table(["trial", *titles, "mean rank"], rows)
 
 
-def _places(board: Board, name: str, best: float) -> int:
-    return 3 if board.record.metrics[name].highest == 1 else decimals(best)
+def _places(board: Board, name: str) -> int:
+    """By a middling score: the best error may be all but zero, and the worst enormous."""
+    sizes = sorted(abs(t.scores[name].value) for t in board.ranked if t.scores[name].value >= 0)
+    is_share = board.record.metrics[name].highest == 1
+    return 3 if is_share or not sizes else decimals(sizes[len(sizes) // 2])
 
 
 def _tie_mark(board: Board, trial: Trial) -> str:

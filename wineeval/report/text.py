@@ -10,7 +10,7 @@ from wineeval.report.blocks import Block, Heading, Notes, Paragraph, Plot, Table
 
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028\u2029]")
 # An underscore inside a word starts no emphasis, and stays readable.
-_MARKDOWN = re.compile(r"[\\`*\[\]<|~&$#]|(?<![^\W_])_|_(?![^\W_])|^[>+]|^-(?= |$)")
+_MARKDOWN = re.compile(r"[\\`*\[\]<|~&$#]|(?<![^\W_])_|_(?![^\W_])|^>|^[+-](?= |$)")
 _LATEX = {
     **{char: "\\" + char for char in "&%$#_{}"},
     **{char: f"{{{char}}}" for char in "[]*"},
