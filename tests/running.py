@@ -39,3 +39,14 @@ def wait_until(condition, seconds=120):
     while not condition():
         assert time.monotonic() < deadline, "it never happened"
         time.sleep(0.05)
+
+
+def git(words, folder="."):
+    who = ["-c", "user.name=test", "-c", "user.email=test@example.invalid"]
+    command = ["git", "-C", folder, *who, *words.split()]
+    return subprocess.run(command, check=True, capture_output=True).stdout
+
+
+def commit_everything(folder="."):
+    for words in ("init", "add .", "commit -m first"):
+        git(words, folder)

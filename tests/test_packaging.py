@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.running import ROOT
+from tests.running import ROOT, commit_everything
 
 SHIPPED = ("bench", "wineeval", "pyproject.toml", "README.md", "LICENSE")
 WHERE = "import bench, wineeval; print(bench.__file__, wineeval.__file__)"
@@ -32,9 +32,7 @@ def test_an_installed_copy_prints_the_leaderboard(source, tmp_path):
         package = next(Path("dist").glob("*.whl"))
     else:
         shutil.copy(ROOT / ".gitignore", clone)
-        who = ("-c", "user.name=test", "-c", "user.email=test@example.invalid")
-        for words in ("init", "add .", "commit -m first"):
-            run("git", *who, *words.split(), cwd=clone)
+        commit_everything(clone)
         package = f"git+{clone.as_uri()}"
     offline = ("--no-deps", "--no-index", "--no-build-isolation")
     run(sys.executable, "-m", "pip", "install", *offline, "--target", site, package)

@@ -7,7 +7,7 @@ from xml.etree import ElementTree
 import pytest
 
 import wineeval
-from tests.running import ROOT, bench, evaluate
+from tests.running import ROOT, bench, commit_everything, evaluate, git
 from wineeval.analysis.slowdown import judge_times
 
 GRID = {"models": "tree,logistic", "balance": "none,over", "bins": "5"}
@@ -138,15 +138,10 @@ def test_update_accepts_a_new_baseline(base, cli):
 
 
 def test_against_runs_the_commits_code_and_leaves_the_working_tree_alone():
-    def git(words):
-        who = ["-c", "user.name=test", "-c", "user.email=test@example.invalid"]
-        return subprocess.run(["git", *who, *words.split()], check=True, capture_output=True).stdout
-
     Path("mine.py").write_text(SLEEPER.format("pass"))
     Path(".gitignore").write_text("results\n__pycache__\n")
     assert bench("run --models mine:Model --balance none --out base").returncode == 0
-    for words in ("init", "add .", "commit -m first"):
-        git(words)
+    commit_everything()
     Path("mine.py").write_text(SLEEPER.format("time.sleep(0.1)"))
     before = git("status --porcelain")
 

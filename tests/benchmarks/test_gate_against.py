@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 from loky import cpu_count
 
+from tests.running import commit_everything
 from wineeval.analysis.against import time_against
 from wineeval.engine.listener import Listener
 from wineeval.experiment import Experiment
@@ -35,9 +36,7 @@ while True:
 def test_rates(trees, busy, checks):
     """Thirteen trees against ten. A busy machine has an erratic neighbour on every core."""
     Path("mine.py").write_text(MINE.format(10))
-    for words in ("init", "add .", "commit -m first"):
-        who = ["-c", "user.name=test", "-c", "user.email=test@example.invalid"]
-        subprocess.run(["git", *who, *words.split()], check=True, capture_output=True)
+    commit_everything()
     Path("mine.py").write_text(MINE.format(trees))
     labels = [f"m{number}" for number in range(MODELS_A_CHECK)]
     experiment = Experiment(models=[f"{label}=mine:make" for label in labels])

@@ -62,6 +62,8 @@ def run_experiment(
     plan = on_device(plan, execution.device, is_local=not execution.cluster)
     scorer = Scorer(plan, plan_metrics(experiment, data))
     start = start_record(plan, summary, scorer.metrics, execution)
+    if earlier:
+        start.provenance["reused_from"] = earlier.record.provenance
     for line in summary.notes:
         listener.say(line)
 

@@ -2,7 +2,6 @@
 
 import json
 import sys
-import warnings
 import zipfile
 from collections.abc import Collection
 from dataclasses import asdict, dataclass
@@ -98,9 +97,7 @@ def read_model(path: Path, trust: Collection[str] = ()) -> Saved:
         if trust:
             make_cwd_importable()
         try:
-            with warnings.catch_warnings():
-                warnings.simplefilter("ignore")  # the caller names the versions that changed
-                estimator = _skops().loads(stored, trusted=types)
+            estimator = _skops().loads(stored, trusted=types)
         except ImportError as error:
             raise InputError(f"{path} needs a module that is not installed: {error}") from None
         target = Target(**described["target"])
