@@ -112,8 +112,9 @@ def test_stored_timings_fail_only_when_asked_and_allow_for_the_machine(base, cli
     Path("edited.json").rename("old.json")
     edited(times(1.5, 1.0))
     told = cli("compare old.json edited.json --format markdown")
-    assert (told.code, "4 slower" in told.out, "numpy 1.0 -> 1.5" in told.out) == (0, True, True)
-    assert cli("compare old.json edited.json --gate speed").code == 1
+    assert (told.code, "x1.50" in told.out, "numpy 1.0 -> 1.5" in told.out) == (0, True, True)
+    gated = cli("compare old.json edited.json --gate speed")
+    assert (gated.code, "4 slower" in gated.out) == (1, True)
     assert cli("compare old.json edited.json --gate speed --max-slowdown 1.6").code == 0
     edited(times(1.5, 1.5))
     assert cli("compare old.json edited.json --gate speed").code == 0

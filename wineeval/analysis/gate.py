@@ -107,15 +107,18 @@ def compare_records(
     summary = f"Predictions changed in {changed} of {counted(len(paired), 'trial')}."
     summary = summary if changed else "No prediction changed."
     notes = [summary, *environment_changes(base.provenance, new.provenance)]
+    if slowdowns and not gate_speed:
+        notes.append("Times are judged only with --gate speed or --against.")
     return Comparison(metric.title, list(judgements.values()), notes)
 
 
 def with_speed(judged: Judgement, slowdown: Slowdown | None, gates: bool) -> Judgement:
+    """Unasked, times are shown and not judged: stored ones vary with whatever else was running."""
     if slowdown is None:
         return judged
     judged = replace(judged, slowdown=slowdown.ratio)
-    if slowdown.is_real and judged.verdict != "worse":
-        return replace(judged, verdict="slower", fails=gates)
+    if gates and slowdown.is_real and judged.verdict != "worse":
+        return replace(judged, verdict="slower", fails=True)
     return judged
 
 

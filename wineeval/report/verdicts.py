@@ -29,8 +29,6 @@ def verdict_report(comparison: Comparison, show_all: bool = False) -> Report:
         shown = [each for each in ordered if each.verdict != "same" or not each.identical]
         if len(shown) < len(ordered):
             notes.append(f"{len(ordered) - len(shown)} unchanged trials are left out (--all).")
-    if any(each.verdict == "slower" and not each.fails for each in ordered):
-        notes.append("Slower trials fail the gate only with --gate speed or --against.")
     blocks: list[Block] = [Paragraph(headline(comparison))]
     if shown:
         headers = ["trial", "verdict", "base", "new", "change", "limit", "time", "note"]
