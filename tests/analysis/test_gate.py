@@ -101,9 +101,9 @@ def test_other_data_or_folds_cannot_be_compared(base, cli, change, message):
 def test_stored_timings_fail_only_when_asked_and_allow_for_the_machine(base, cli):
     def times(seconds, machine):
         def change(stored):
-            stored["calibration_s"] = machine
             stored["provenance"]["versions"]["numpy"] = str(seconds)
             for trial in stored["trials"]:
+                trial["fits"]["calibration_s"] = [machine] * 5
                 trial["fits"]["fit_s"] = [seconds + fold / 1000 for fold in range(5)]
 
         return change

@@ -1,13 +1,12 @@
 """How often the quality gate fires on reseeded models, and how often it sees a 5-point loss.
 
 Repeats are fitted independently, so a run is put together from the repeats of several reseeded
-ones. The same runs measure the gate on stored timings.
+ones.
 """
 
 import random
 from collections import defaultdict
 from dataclasses import replace
-from itertools import permutations
 
 import numpy as np
 import pandas as pd
@@ -15,7 +14,6 @@ import pytest
 
 import wineeval
 from wineeval.analysis.gate import compare_records
-from wineeval.analysis.slowdown import stored_slowdowns
 from wineeval.data.wine import load_wine
 from wineeval.protocol.metrics import find_metric
 from wineeval.protocol.outcome import Output
@@ -99,22 +97,6 @@ def quality_rates(runs, name):
         yield {"metric": name, "repeats": repeats} | {k: np.mean(v) for k, v in seen.items()}
 
 
-def stored_speed_rates(runs):
-    def slowed(record, factor):
-        def slow(trial):
-            times = {k: np.multiply(trial.fits[k], factor) for k in ("fit_s", "predict_s")}
-            return replace(trial, fits=trial.fits | times)
-
-        return replace(record, trials=[slow(trial) for trial in record.trials if trial.ok])
-
-    pairs = list(permutations([run.stored.record for run in runs], 2))
-    for factor in (1, 1.3, 1.5):
-        found = [stored_slowdowns(old, slowed(new, factor), None).values() for old, new in pairs]
-        models = [each.is_real for verdicts in found for each in verdicts]
-        tables = sum(any(each.is_real for each in verdicts) for verdicts in found)
-        yield f"x{factor}: {sum(models)} of {len(models)} models, {tables} of {len(pairs)} tables"
-
-
 @pytest.mark.parametrize("scenario", SCENARIOS)
 def test_false_alarms_and_losses_found(scenario):
     data, options, metrics = SCENARIOS[scenario]
@@ -123,6 +105,5 @@ def test_false_alarms_and_losses_found(scenario):
     ]
     found = pd.DataFrame(row for name in metrics for row in quality_rates(runs, name))
     print(f"\n{scenario}\n{found.to_markdown(index=False)}")
-    print("stored timings called slower:", *stored_speed_rates(runs), sep="\n")
     assert (found["false alarms"] <= 0.01).all()
     assert (found.query("repeats == @REPEATS")["a model's loss"] >= 0.95).all()

@@ -32,14 +32,8 @@ def judge_times(old: Sequence[float], new: Sequence[float], limit: float) -> Slo
     return Slowdown(ratio, bool(mannwhitneyu(new, old, alternative="greater").pvalue < 0.05))
 
 
-def machine_ratio(old_calibration: float | None, new_calibration: float | None) -> float:
-    """How much slower the new run's machine was."""
-    return new_calibration / old_calibration if old_calibration and new_calibration else 1.0
-
-
 def stored_slowdowns(base: Record, new: Record, limit: float | None) -> dict[str, Slowdown]:
     """By model label, from the fits of its trials. Stacks compare only with their own shape."""
-    machine = machine_ratio(base.calibration_s, new.calibration_s)
     olds = {trial.key: trial for trial in base.trials if trial.ok}
     times: dict[str, tuple[list[float], list[float]]] = defaultdict(lambda: ([], []))
     for trial in new.trials:
@@ -48,9 +42,11 @@ def stored_slowdowns(base: Record, new: Record, limit: float | None) -> dict[str
             continue
         if (old.fits.get("stack"), old.device) != (trial.fits.get("stack"), trial.device):
             continue
-        before = np.add(old.fits["fit_s"], old.fits["predict_s"])
-        after = np.add(trial.fits["fit_s"], trial.fits["predict_s"]) / machine
-        if np.median(after) >= SHORTEST_STORED_FIT_S:
+        before, after = (
+            np.add(fits["fit_s"], fits["predict_s"]) / fits["calibration_s"]
+            for fits in (old.fits, trial.fits)
+        )
+        if trial.mean("fit_s") >= SHORTEST_STORED_FIT_S:
             times[trial.model][0].extend(before / np.median(before))
             times[trial.model][1].extend(after / np.median(before))
     return {label: judge_times(*both, limit or STORED_LIMIT) for label, both in times.items()}

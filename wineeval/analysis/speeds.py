@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from wineeval.analysis.gate import Comparison, Judgement, environment_changes, with_speed
-from wineeval.analysis.slowdown import STORED_LIMIT, judge_times, machine_ratio
+from wineeval.analysis.slowdown import STORED_LIMIT, judge_times
 from wineeval.errors import InputError
 from wineeval.store.timings import Measurement, Timings
 
@@ -29,7 +29,7 @@ def compare_timings(base: Timings, new: Timings, limit: float | None) -> Compari
         judged = Judgement(name, verdict, verdict == "missing", before, after)
         if verdict == "same":
             old, now = olds[name], news[name]
-            machine = machine_ratio(old.calibration_s, now.calibration_s)
+            machine = (now.calibration_s or 1) / (old.calibration_s or 1)
             slowdowns = [
                 judge_times(was, [seconds / machine for seconds in times], limit or STORED_LIMIT)
                 for was, times in ((old.fit_s, now.fit_s), (old.predict_s, now.predict_s))

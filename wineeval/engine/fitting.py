@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from wineeval.data.shuffle import seed_for
+from wineeval.engine.calibration import Calibration
 from wineeval.engine.plan import Plan, load_libraries
 from wineeval.engine.search import SHORTLIST, Request
 from wineeval.models.model import Fitted, Task
@@ -45,6 +46,7 @@ class Context:
 
     plan: Plan
     warmed: set[Any] = field(default_factory=set)
+    calibration: Calibration = field(default_factory=Calibration)
 
     def __post_init__(self) -> None:
         self.source = Source(
@@ -121,7 +123,7 @@ class _FoldRun:
     """One fold of one trial: its search, if any, and then the fit that is tested."""
 
     def __init__(self, context: Context, unit: Unit) -> None:
-        self._plan, self._unit = context.plan, unit
+        self._plan, self._unit, self._calibration = context.plan, unit, context.calibration
         self._fold = context.plan.folds[unit[1]]
         self._search = context.plan.contenders[unit[0][0]].search
         self._steps: Generator[list[Request], Any, Any] = self._search.choose(
@@ -164,6 +166,7 @@ class _FoldRun:
         facts: dict[str, Any] = {
             "fit_s": _rounded(fitted.seconds + self._search_seconds),
             "predict_s": _rounded(predict_seconds),
+            "calibration_s": _rounded(self._calibration.recent()),
             "rows": len(fitted.y),
         }
         if n_classes := plan.data.target.n_classes:

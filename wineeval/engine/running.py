@@ -1,7 +1,6 @@
 """A whole run: what can be reused, what must be fitted, and its folder."""
 
-import statistics
-from collections.abc import Callable, Generator
+from collections.abc import Generator
 from contextlib import closing
 from pathlib import Path
 
@@ -73,7 +72,6 @@ def run_experiment(
             require_free(folder, execution.overwrite)
         is_unfinished = earlier is not None and earlier.path == folder / START
         writer = RunWriter(folder, start, keep_finished=is_unfinished)
-        calibrations: list[float] = []
         try:
             for trial in reused.values():
                 assert earlier is not None
@@ -88,14 +86,11 @@ def run_experiment(
             if done:
                 listener.say(f"reusing {counted(len(done), 'trial')}")
             rest = [key for key in keys if key not in done]
-            trials = run_trials(
-                scorer, rest, execution, listener, folder / LOG, calibrations.append
-            )
+            trials = run_trials(scorer, rest, execution, listener, folder / LOG)
             with closing(trials):
                 for scored in trials:
                     writer.add(*scored)
-            before = earlier.record.calibration_s if earlier else None
-            return writer.finish(keys, statistics.median(calibrations) if calibrations else before)
+            return writer.finish(keys)
         except (KeyboardInterrupt, InputError) as error:
             kept = counted(len(writer.trials), "finished trial")
             error.add_note(f"{kept} kept; go on with: run --resume {folder}")
@@ -108,7 +103,6 @@ def run_trials(
     execution: Execution,
     listener: Listener,
     log: Path | None = None,
-    on_calibration: Callable[[float], None] = lambda seconds: None,
     title: str = "",
 ) -> Generator[Scored, None, None]:
     """Every one of these trials, scored, as it ends."""
@@ -121,7 +115,7 @@ def run_trials(
     fitted = list(dict.fromkeys(fitted_key(key) for key in keys if key in wanted))
     title = title or f"{counted(len(keys), 'trial')} x {counted(len(plan.folds), 'fold')}"
     with listener.working(title) as progress:
-        trials = fit_trials(plan, fitted, execution, progress, log, on_calibration)
+        trials = fit_trials(plan, fitted, execution, progress, log)
         with closing(trials):
             for finished in trials:
                 yield from scorer.with_derived(scorer.of_folds(finished), wanted)

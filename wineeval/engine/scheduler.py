@@ -1,7 +1,7 @@
 """Feeding jobs to a pool, and gathering their folds into trials."""
 
 import math
-from collections.abc import Callable, Generator
+from collections.abc import Generator
 from contextlib import closing, suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -13,7 +13,7 @@ from wineeval.engine.fitting import FitJob, FoldResult
 from wineeval.engine.jobs import fold_costs, pack
 from wineeval.engine.plan import Plan, load_libraries
 from wineeval.engine.pool import LocalPool, Pool, can_fork, pickled
-from wineeval.engine.worker import Calibrated, Ended
+from wineeval.engine.worker import Ended
 from wineeval.errors import InputError
 from wineeval.experiment import Execution
 from wineeval.models.model import Progress
@@ -40,7 +40,6 @@ def fit_trials(
     execution: Execution,
     progress: Progress,
     log: Path | None = None,
-    on_calibration: Callable[[float], None] = lambda seconds: None,
 ) -> Generator[Finished, None, None]:
     """Yield each trial as it ends. Close the iterator to stop the workers."""
     if not keys:
@@ -55,10 +54,7 @@ def fit_trials(
         schedule.fill()
         while schedule.has_work():
             for slot, message in pool.poll():
-                if isinstance(message, Calibrated):
-                    on_calibration(message.seconds)
-                else:
-                    schedule.hear(slot, message)
+                schedule.hear(slot, message)
             schedule.fill()
             progress(schedule.share_done())
             while schedule.finished:

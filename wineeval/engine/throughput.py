@@ -15,11 +15,12 @@ import psutil
 
 from wineeval.data.dataset import Dataset
 from wineeval.data.shuffle import shuffled
+from wineeval.engine.calibration import calibrate
 from wineeval.engine.fitting import Context, Emit
 from wineeval.engine.listener import Listener
 from wineeval.engine.plan import Plan, load_libraries, obstacle, on_device
 from wineeval.engine.pool import LocalPool, can_fork, pickled
-from wineeval.engine.worker import Ended, calibrate
+from wineeval.engine.worker import Ended
 from wineeval.experiment import Execution, Sweep
 from wineeval.models.model import Fitted
 from wineeval.protocol.folds import Fold

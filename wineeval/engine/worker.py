@@ -5,8 +5,6 @@ import os
 import signal
 import sys
 import threading
-import time
-import timeit
 import traceback
 from contextlib import suppress
 from dataclasses import dataclass
@@ -15,7 +13,6 @@ from pathlib import Path
 from typing import Any, Protocol
 
 import cloudpickle
-import numpy as np
 import psutil
 from threadpoolctl import threadpool_limits
 
@@ -26,7 +23,6 @@ from wineeval.models.model import Skipped
 from wineeval.threads import ONE_THREAD
 
 _PR_SET_PDEATHSIG = 1
-_SECONDS_BETWEEN_CALIBRATIONS = 0.5
 
 
 class Job(Protocol):
@@ -47,15 +43,10 @@ class Ended:
     reason: str = ""
 
 
-@dataclass(frozen=True)
-class Calibrated:
-    seconds: float
-
-
 def serve(pipe: Connection, plan: Plan | bytes, log: Path | None, parent: int) -> None:
     """`plan` is pickled where the process was not forked."""
     _detach(log, parent)
-    context, modules, calibrated = None, 0, 0.0
+    context, modules = None, 0
 
     def emit(message: Any) -> None:
         pipe.send_bytes(cloudpickle.dumps(message))
@@ -74,9 +65,6 @@ def serve(pipe: Connection, plan: Plan | bytes, log: Path | None, parent: int) -
             if modules != len(sys.modules):
                 _limit_threads()
                 modules = len(sys.modules)
-            if time.monotonic() - calibrated > _SECONDS_BETWEEN_CALIBRATIONS:
-                emit(Calibrated(calibrate()))
-                calibrated = time.monotonic()
             emit(Started())
             job.run(context, emit)
             ended = Ended()
@@ -87,17 +75,6 @@ def serve(pipe: Connection, plan: Plan | bytes, log: Path | None, parent: int) -
                 traceback.print_exc()
             ended = Ended("failed", one_line(error))
         emit(ended)
-
-
-def calibrate() -> float:
-    """The seconds that a fixed mix of Python and array work takes here and now."""
-    values = np.sin(np.arange(20_000.0))
-
-    def work() -> None:
-        sum(index * index for index in range(30_000))
-        np.argsort(values, kind="stable")
-
-    return min(timeit.repeat(work, number=1, repeat=2))
 
 
 def _limit_threads() -> None:

@@ -144,14 +144,11 @@ class MetricSummary:
 
 @dataclass(frozen=True)
 class Record:
-    """`calibration_s` is what a fixed workload took while the run worked."""
-
     experiment: Experiment
     data: DataSummary
     sort: str
     metrics: dict[str, MetricSummary]
     provenance: dict[str, Any]
-    calibration_s: float | None = None
     trials: list[Trial] = field(default_factory=list)
 
 
@@ -178,7 +175,6 @@ def read_record(path: Path) -> Record:
             stored["sort"],
             {name: MetricSummary(**metric) for name, metric in stored["metrics"].items()},
             dict(stored["provenance"]),
-            stored["calibration_s"],
             [Trial.restore(trial) for trial in stored["trials"]],
         )
         for trial in record.trials:

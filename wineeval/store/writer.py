@@ -102,9 +102,9 @@ class RunWriter:
     def read(self, key: Key) -> tuple[Trial, Predictions | None, Curves]:
         return self._read(self._part(key))
 
-    def finish(self, order: list[Key], calibration_s: float | None) -> Stored:
+    def finish(self, order: list[Key]) -> Stored:
         trials = [self.trials[key] for key in order]
-        record = replace(self._start, trials=trials, calibration_s=calibration_s)
+        record = replace(self._start, trials=trials)
         curves = {}
 
         def scored() -> Iterator[tuple[Trial, Predictions]]:
