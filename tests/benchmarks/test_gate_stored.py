@@ -24,9 +24,7 @@ def test_rates():
         found = [stored_slowdowns(old, slowed(new, factor), None).values() for old, new in pairs]
         models = [each.is_real for verdicts in found for each in verdicts]
         tables = sum(any(each.is_real for each in verdicts) for verdicts in found)
-        print(
-            f"\nx{factor}: {sum(models)} of {len(models)} models, {tables} of {len(pairs)} runs"
-        )
+        print(f"\nx{factor}: {sum(models)} of {len(models)} models, {tables} of {len(pairs)} runs")
         shares[factor] = np.mean(models)
     assert shares[1] <= 0.05
     assert shares[1.5] >= 0.9
