@@ -64,7 +64,7 @@ def train_plainly(member):
     optimiser = torch.optim.Adam(
         module.parameters(), settings.learning_rate, weight_decay=settings.weight_decay
     )
-    history, steps = defaultdict(list), 0
+    history, steps, unsettled = defaultdict(list), 0, 0
 
     def record(prefix, batches):
         history[f"{prefix}_loss"].append(np.mean([loss.item() for loss, _, _ in batches]))
@@ -89,7 +89,10 @@ def train_plainly(member):
         if member.x_valid is not None:
             output = module(torch.from_numpy(member.x_valid))
             record("valid", [(loss_of(member, output, member.y_valid), output, member.y_valid)])
-        best_epoch = epoch if settings.epochs else 1 + np.argmin(history["valid_loss"])
+        if settings.epochs or (member.n_classes and steps < 100):
+            best_epoch = unsettled = epoch
+        else:
+            best_epoch = unsettled + 1 + np.argmin(history["valid_loss"][unsettled:])
         if best_epoch == epoch:
             kept = copy.deepcopy(module)
         if epoch - best_epoch >= settings.patience and steps >= settings.min_steps:
@@ -102,7 +105,7 @@ def train_plainly(member):
 @pytest.mark.parametrize("hidden", [*HIDDEN.values(), (7, 5, 3), (9,)], ids=str)
 def test_each_member_matches_a_plain_torch_network(hidden, n_classes, device):
     shape = {"hidden": hidden, "n_classes": n_classes}
-    stopping = {"patience": 2, "max_epochs": 60, "learning_rate": 0.01}
+    stopping = {"patience": 2, "max_epochs": 90, "learning_rate": 0.01}
     members = [
         make_member(300, 1, **shape, epochs=16, weighted=True),
         make_member(65, 2, **shape, epochs=5, n_valid=10, weight_decay=0.01),
@@ -113,7 +116,7 @@ def test_each_member_matches_a_plain_torch_network(hidden, n_classes, device):
     results = train_in_order(members, dtype=torch.float64, device=device)
 
     assert [trained.stack_size for trained in results] == [4, 4, 4, 4, 1]
-    assert results[2].epochs < 60, "no member stopped early"
+    assert results[2].epochs < 90, "no member stopped early"
     for member, trained in zip(members, results, strict=True):
         module, history, steps = train_plainly(member)
         assert (trained.epochs, trained.steps) == (len(history["train_loss"]), steps)

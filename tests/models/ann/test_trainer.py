@@ -8,6 +8,7 @@ import skops.io
 import torch
 
 from tests.models.ann.members import assert_same_result, make_member, outputs, train_in_order
+from tests.running import evaluate
 from wineeval.errors import InputError
 from wineeval.models.ann import devices, loop, trainer
 from wineeval.models.ann.batches import BatchStream
@@ -40,6 +41,14 @@ def test_a_constant_target_is_predicted_exactly():
 def test_a_batch_of_weightless_rows_does_no_harm():
     member = replace(make_member(200, epochs=3), weight=np.eye(200)[0])
     assert np.isfinite(outputs(train_in_order([member])[0], member.x)).all()
+
+
+def test_a_network_kept_after_undersampling_has_learned_something():
+    """Its lowest validation loss comes in the first steps, when it names one class for all."""
+    run = evaluate("red", models="ann7", balance="under")
+    predictions = run.stored.predictions(run.stored.record.trials[0])
+    answers = predictions.outcome.output.prediction
+    assert all(len(set(answers[predictions.fold == fold])) >= 4 for fold in range(5))
 
 
 def test_each_epoch_sees_each_row_once_in_a_new_order():

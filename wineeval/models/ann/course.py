@@ -10,6 +10,9 @@ from wineeval.models.ann.batches import BatchStream
 from wineeval.models.ann.spec import Member
 
 _SCORE_NAMES = ("loss", "accuracy")
+# Until the norms' running statistics have forgotten their start, a classifier answers almost
+# evenly. That can be its lowest validation loss, though its answers are worthless.
+_SETTLING_STEPS = 100
 
 
 class Course:
@@ -69,7 +72,8 @@ class Course:
         member = self.member
         self.finished = self.epochs == member.epoch_limit
         if member.stops_early:
-            if valid_scores[0] < self._best_loss or self.epochs == 1:
+            settled = _SETTLING_STEPS if member.n_classes else 1
+            if valid_scores[0] < self._best_loss or member.steps_after(self._best_epoch) < settled:
                 self._best_epoch, self._best_loss = self.epochs, valid_scores[0]
             stalled = self.epochs - self._best_epoch >= member.settings.patience
             self.finished |= stalled and self.steps >= member.settings.min_steps
