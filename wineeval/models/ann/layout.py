@@ -60,13 +60,12 @@ class Layout:
     def widths(self) -> list[int]:
         """Input, hidden and output widths, widened so that each matrix fills whole cache lines.
 
-        A lone input is joined by a column of zeros, as a vector takes another kernel in a stack of
-        one. The added units start at zero, get no gradient and are dropped on export.
+        A ragged input would also take a kernel three times as slow. The added units start at zero,
+        get no gradient and are dropped on export.
         """
-        hidden = [round_up(width, math.isqrt(CACHE_LINE_FLOATS)) for width in self.hidden]
-        for edge in (0, -1):
-            hidden[edge] = round_up(hidden[edge], CACHE_LINE_FLOATS)
-        return [max(self.n_features, 2), *hidden, self.n_outputs]
+        side = math.isqrt(CACHE_LINE_FLOATS)
+        *widths, last = (round_up(width, side) for width in (self.n_features or 1, *self.hidden))
+        return [*widths, round_up(last, CACHE_LINE_FLOATS), self.n_outputs]
 
     @cached_property
     def shapes(self) -> Blocks[tuple[int, int]]:
