@@ -5,10 +5,17 @@ from pathlib import Path
 from xml.etree import ElementTree
 
 import pytest
+from sklearn.ensemble import ExtraTreesClassifier
 
 import wineeval
 from tests.running import ROOT, bench, commit_everything, evaluate, git
 from wineeval.analysis.slowdown import judge_times
+from wineeval.data.wine import load_wine
+from wineeval.engine.listener import Listener
+from wineeval.engine.plan import Supplied
+from wineeval.engine.refit import Refit
+from wineeval.engine.reseeding import RESEEDS, reseeded_scores
+from wineeval.experiment import Execution
 
 GRID = {"models": "tree,logistic", "balance": "none,over", "bins": "5"}
 SLEEPER = """
@@ -68,6 +75,56 @@ def test_a_loss_fails_in_every_form_and_a_gain_does_not(base, cli):
     wineeval.assert_no_regression("base", quiet=True)
     with pytest.raises(AssertionError, match=r"logistic\s+worse"):
         wineeval.assert_no_regression("base", set={"logistic.C": 1e-4}, quiet=True)
+
+
+def test_check_finds_a_loss_that_two_runs_leave_in_doubt(cli):
+    load_wine("white")[::12].to_csv("few.csv", index=False)
+    evaluate("few.csv", target="quality", bins="5", models="logistic", balance="none", out="base")
+    checked = cli("check base --set logistic.C=0.012 --out new --format markdown")
+    assert (checked.code, "over 9 seeds it is" in checked.out) == (1, True)
+    assert "1 trial in doubt x 8 more seeds" in checked.err
+    compared = cli("compare base new --format markdown")
+    assert (compared.code, "may be real" in compared.out) == (0, True)
+    assert "in doubt" not in cli("check base").err
+
+
+class OwnSeed:
+    def __init__(self, seed):
+        self.forest = ExtraTreesClassifier(3, random_state=seed)
+
+    def fit(self, x, y):
+        self.forest.fit(x, y)
+
+    def predict(self, x):
+        return self.forest.predict(x)
+
+
+@pytest.mark.parametrize(
+    ("make", "is_reseeded"),
+    [(lambda seed: ExtraTreesClassifier(3, random_state=seed), True), (OwnSeed, False)],
+)
+def test_a_change_of_a_fixed_seed_does_not_pass_for_a_certain_loss(make, is_reseeded):
+    table = load_wine("white")[::12]
+    models = {f"m{seed}": make(seed) for seed in range(8)}
+    options = {"target": "quality", "bins": "5", "balance": "none"}
+    ranked = evaluate(table, models=models, **options).leaderboard()["model"].tolist()
+    base = evaluate(table, models={"m": models[ranked[0]]}, **options)
+    verdict = wineeval.check(base, models={"m": models[ranked[-1]]}, quiet=True)
+    assert not verdict.regressed
+    assert ("over 9 seeds" in verdict.render()) == is_reseeded
+    assert ("may be real" in verdict.render()) != is_reseeded
+
+
+def test_further_seeds_score_as_runs_with_those_model_seeds():
+    grid = {"models": "tree,ann2", "balance": "smote,prior", "epochs": 2, "repeats": 2}
+    record = evaluate("red", model_seed=2, **grid).stored.record
+    refit = Refit.of(
+        record, record.experiment, ["tree", "ann2"], Supplied(), Execution(), Listener()
+    )
+    found = reseeded_scores(refit, [trial.key for trial in record.trials])
+    for trial in evaluate("red", model_seed=5, **grid).stored.record.trials:
+        assert found[trial.key][2] == trial.scores["macro_f1"]
+        assert len({score.value for score in found[trial.key]}) == RESEEDS
 
 
 def test_missing_and_newly_failed_trials_fail_and_new_ones_do_not(base, cli):

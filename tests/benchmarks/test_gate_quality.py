@@ -7,20 +7,23 @@ ones.
 import random
 from collections import defaultdict
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.special import ndtr, ndtri
 
 import wineeval
 from wineeval.analysis.gate import compare_records
 from wineeval.data.wine import load_wine
+from wineeval.engine.reseeding import RESEEDS
 from wineeval.protocol.metrics import find_metric
 from wineeval.protocol.outcome import Output
 from wineeval.protocol.scoring import Predictions, Score, score
 
-REPEATS, DRAWS, LOSS = 3, 300, 0.05
-SEEDS = range(100, 105)  # the method was chosen on model seeds 0 to 9 of red wine
+REPEATS, DRAWS, LOSS = 3, 500, 0.05
+SEEDS = range(100, 102 + RESEEDS)  # the method was chosen on model seeds 0 to 9
 QUICK = {"models": "ann2,tree,forest,logistic", "set": {"forest.n_estimators": 30}}
 SCENARIOS = {
     "red, 72 trials": ("red", {}, ("macro_f1", "accuracy")),
@@ -52,7 +55,7 @@ def scores_by_repeat(runs, metric):
                 rows = whole.repeat == repeat
                 places = (whole.repeat[rows], whole.fold[rows], whole.row[rows], whole.block[rows])
                 part = Predictions(*places, whole.outcome.without_scores().take(rows))
-                for lost, each in enumerate((part, spoiled(part, metric, (number, repeat)))):
+                for lost, each in enumerate((part, spoiled(part, metric, repeat))):
                     found[trial.key][lost][number].append(
                         each and score(each, [metric])[metric.name]
                     )
@@ -62,7 +65,16 @@ def scores_by_repeat(runs, metric):
 def joined(parts):
     shifts = np.mean([np.multiply(part.shifts, part.unit) for part in parts], axis=0)
     folds = [fold for part in parts for fold in part.folds]
-    return Score(np.mean([part.value for part in parts]), folds, shifts.tolist(), 1.0, 0.0)
+    value, grain = np.mean([(part.value, part.grain) for part in parts], axis=0)
+    return Score(value, folds, shifts.tolist(), 1.0, grain)
+
+
+def ceiling(scores, keys, repeats):
+    """The share of single trials' losses that a gate with 1% false alarms would find if it knew
+    every trial's spread and the new code's true score. The baseline's own luck is what is left."""
+    values = [[[part.value for part in run] for run in scores[key][0].values()] for key in keys]
+    spreads = np.sqrt(np.var(values, axis=1, ddof=1).mean(axis=1) / repeats)
+    return ndtr(LOSS / np.maximum(spreads, 1e-9) + ndtri(0.01 / len(scores))).mean()
 
 
 def quality_rates(runs, name):
@@ -70,31 +82,36 @@ def quality_rates(runs, name):
     scores = scores_by_repeat(runs, find_metric(name, record.data.target))
     can_lose = [k for k in scores if all(all(parts) for parts in scores[k][1].values())]
 
-    def assembled(picks, lost=()):
-        def one(key):
-            return joined([scores[key][key in lost][run][repeat] for repeat, run in picks])
+    def one(key, picks, lost):
+        return joined([scores[key][key in lost][run][repeat] for repeat, run in picks])
 
-        trials = [replace(t, scores={name: one(t.key)}) for t in record.trials if t.ok]
+    def assembled(picks, lost=()):
+        trials = [replace(t, scores={name: one(t.key, picks, lost)}) for t in record.trials if t.ok]
         return replace(
             record, trials=trials, experiment=replace(record.experiment, repeats=len(picks))
         )
 
+    def reseed(more, lost, keys):
+        return {key: [one(key, picks, lost) for picks in more] for key in keys}
+
     for repeats in (1, REPEATS):
         seen = defaultdict(list)
         for _ in range(DRAWS):
-            pairs = {
-                r: draw.sample(range(len(runs)), 2) for r in draw.sample(range(REPEATS), repeats)
-            }
-            old, new = ([(r, pair[side]) for r, pair in pairs.items()] for side in (0, 1))
+            chosen = draw.sample(range(REPEATS), repeats)
+            orders = [
+                [(r, run) for run in draw.sample(range(len(runs)), len(runs))] for r in chosen
+            ]
+            old, new, *more = zip(*orders, strict=True)
             base, victim = assembled(old), draw.choice(can_lose)
             model = [key for key in can_lose if key[0] == victim[0]]
-            for title, lost in (
-                ("false alarms", ()),
-                ("a model's loss", model),
-                ("a trial's", [victim]),
-            ):
-                seen[title].append(compare_records(base, assembled(new, lost)).regressed)
-        yield {"metric": name, "repeats": repeats} | {k: np.mean(v) for k, v in seen.items()}
+            for title, lost in {"false": (), "model": model, "trial": [victim]}.items():
+                now = assembled(new, lost)
+                seen["compare", title].append(compare_records(base, now).regressed)
+                checked = compare_records(base, now, reseed=partial(reseed, more, lost))
+                seen["check", title].append(checked.regressed)
+        rates = {" ".join(title): np.mean(found) for title, found in sorted(seen.items())}
+        best = ceiling(scores, can_lose, repeats)
+        yield {"metric": name, "repeats": repeats, **rates, "ceiling": best}
 
 
 @pytest.mark.parametrize("scenario", SCENARIOS)
@@ -104,6 +121,18 @@ def test_false_alarms_and_losses_found(scenario):
         wineeval.evaluate(data, repeats=REPEATS, model_seed=s, quiet=True, **options) for s in SEEDS
     ]
     found = pd.DataFrame(row for name in metrics for row in quality_rates(runs, name))
-    print(f"\n{scenario}\n{found.to_markdown(index=False)}")
-    assert (found["false alarms"] <= 0.01).all()
-    assert (found.query("repeats == @REPEATS")["a model's loss"] >= 0.95).all()
+    print(f"\n{scenario}\n{found.to_markdown(index=False, floatfmt='.3f')}")
+    assert (found[["check false", "compare false"]] <= 0.01).all(axis=None)
+    assert (found.query("repeats == @REPEATS")["check model"] >= 0.95).all()
+
+
+def test_false_alarms_of_real_checks():
+    """Nothing is assembled: each check has seeds of its own, and is the next baseline."""
+    options = QUICK | {"balance": "none,over,prior", "quiet": True}
+    base, alarms, doubts = wineeval.evaluate(load_wine("white")[5::10], **options), 0, 0
+    for seed in range(1000, 21_000, 100):
+        verdict = wineeval.check(base, model_seed=seed, quiet=True)
+        base, alarms = verdict.run, alarms + verdict.regressed
+        doubts += verdict.table()["note"].str.contains("seeds").any()
+    print(f"\n200 real checks: {alarms} false alarms; {doubts} reseeded a trial")
+    assert alarms <= 2

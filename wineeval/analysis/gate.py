@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 
 import pandas as pd
 
-from wineeval.analysis.drift import drift
+from wineeval.analysis.drift import Drift, Reseed, drifts
 from wineeval.analysis.slowdown import Slowdown
 from wineeval.errors import InputError
 from wineeval.store.record import Key, Record, Trial
@@ -62,6 +62,7 @@ def compare_records(
     max_drop: float | None = None,
     slowdowns: dict[str, Slowdown] | None = None,
     gate_speed: bool = False,
+    reseed: Reseed | None = None,
 ) -> Comparison:
     """Judged by `base.sort`, which both must hold. `slowdowns` are by model label."""
     require_comparable(base, new)
@@ -75,38 +76,38 @@ def compare_records(
     for key in olds:
         if is_scored(olds[key]) and is_scored(news.get(key)):
             by_model[key[0]].append(key)
-    tests = sum(len(keys) + (len(keys) > 1) for keys in by_model.values())
-
-    def gain_and_limit(keys: list[Key]) -> tuple[float, float]:
-        found = drift([(olds[key], news[key]) for key in keys], name, base, tests)
-        return metric.sign * found.change, found.limit if max_drop is None else max_drop
+    singles = [(key,) for keys in by_model.values() for key in keys]
+    groups = singles + [tuple(keys) for keys in by_model.values() if len(keys) > 1]
+    found = drifts(base, new, groups, reseed if max_drop is None else None)
+    if max_drop is not None:
+        found = {group: Drift(each.gain, max_drop, max_drop) for group, each in found.items()}
 
     judgements = {
         key: _unpaired(olds.get(key), news.get(key), name, is_scored) for key in olds | news
     }
     for label, keys in by_model.items():
-        mean_gain, mean_limit = gain_and_limit(keys)
         for key in keys:
-            gain, limit = gain_and_limit([key])
-            verdict, notes = "worse" if gain < -limit else "better" if gain > limit else "same", []
-            if verdict == "same" and mean_gain < -mean_limit and gain < 0:
-                verdict = "worse"
-                notes.append(
-                    f"the model's mean is {figure(-mean_gain)} worse, over {figure(mean_limit)}"
-                )
+            verdict, notes = _by_quality(found[key,], found[tuple(keys)])
             if olds[key].recipe != news[key].recipe:
                 notes.append("settings changed")
             judged = replace(
-                judgements[key], verdict=verdict, fails=verdict == "worse", limit=limit
+                judgements[key],
+                verdict=verdict,
+                fails=verdict == "worse",
+                limit=found[key,].limit,
+                identical=olds[key].digest == news[key].digest,
+                note="; ".join(notes),
             )
-            judged = replace(judged, identical=olds[key].digest == news[key].digest)
-            judged = replace(judged, note="; ".join(notes))
             judgements[key] = with_speed(judged, (slowdowns or {}).get(label), gate_speed)
     paired = [judgements[key] for keys in by_model.values() for key in keys]
     changed = sum(not judgement.identical for judgement in paired)
     summary = f"Predictions changed in {changed} of {counted(len(paired), 'trial')}."
     summary = summary if changed else "No prediction changed."
     notes = [summary, *environment_changes(base.provenance, new.provenance)]
+    if any(each.is_doubtful for each in found.values()) and not any(j.fails for j in paired):
+        notes.append(
+            "A loss within the limit may be real. `check` settles that, for models it can reseed."
+        )
     if slowdowns and not gate_speed:
         notes.append("Times are judged only with --gate speed or --against.")
     return Comparison(metric.title, list(judgements.values()), notes)
@@ -133,6 +134,21 @@ def environment_changes(
         ):
             lines.append(f"{title}: {changes}.")
     return lines
+
+
+def _by_quality(own: Drift, model: Drift) -> tuple[str, list[str]]:
+    """A trial's verdict, from its own change and its model's, and what needs explaining."""
+    notes = []
+    if own.seeds > 1:
+        way = "worse" if own.gain < 0 else "better"
+        notes.append(f"over {own.seeds} seeds it is {figure(abs(own.gain))} {way}")
+    if model.is_loss and own.gain < 0 and not own.is_loss:
+        mean = "mean" if model.seeds == 1 else f"mean over {model.seeds} seeds"
+        notes.append(
+            f"the model's {mean} is {figure(-model.gain)} worse, over {figure(model.limit)}"
+        )
+        return "worse", notes
+    return "worse" if own.is_loss else "better" if own.gain > own.limit else "same", notes
 
 
 def _changes(triples: Iterable[tuple[str, object, object]]) -> str:

@@ -14,10 +14,13 @@ from wineeval.analysis.speeds import compare_timings
 from wineeval.api.call import Call
 from wineeval.api.keywords import CheckOptions, GateOptions
 from wineeval.api.runs import RUN_OPTIONS, Run, RunLike, continuing, load_run, timings_path
+from wineeval.engine.refit import Refit
+from wineeval.engine.reseeding import reseeded_scores
 from wineeval.engine.running import run_experiment
 from wineeval.engine.trials import fitted_key
 from wineeval.errors import InputError
 from wineeval.experiment import Gate
+from wineeval.protocol.scoring import Score
 from wineeval.report.report import Report
 from wineeval.report.verdicts import as_junit, verdict_report
 from wineeval.store.files import replacing
@@ -81,9 +84,9 @@ def check(
 ) -> Verdict:
     """Refit the baseline's experiment with today's code, and compare.
 
-    `against` is a git commit to time today's code against. `update` makes the new run the
-    baseline, also where the two cannot be compared. Outside models must be named again, with
-    `models` or `config`, or registered.
+    A loss that the two runs leave in doubt is refitted under more seeds. `against` is a git commit
+    to time today's code against. `update` makes the new run the baseline, also where the two cannot
+    be compared. Outside models must be named again, with `models` or `config`, or registered.
     """
     call = continuing(Call.of(options, [*RUN_OPTIONS, *Gate.names()]), base)
     gate, old = Gate.take(call.given), load_run(base).stored
@@ -113,8 +116,15 @@ def check(
         slowdowns, notes = time_against(
             commit, experiment, [*keys.values()], gate.max_slowdown, call.listener
         )
+
+    def reseed(keys: list[Key]) -> dict[Key, list[Score]]:
+        labels = [key[0] for key in keys]
+        refit = Refit.of(after, experiment, labels, call.supplied, call.execution, call.listener)
+        return reseeded_scores(refit, keys)
+
+    gate_speed = bool(commit) or gate.gate == "speed"
     found = compare_records(
-        before, after, gate.max_drop, slowdowns, bool(commit) or gate.gate == "speed"
+        before, after, gate.max_drop, slowdowns, gate_speed, None if update else reseed
     )
     return Verdict(replace(found, notes=found.notes + notes), run)
 

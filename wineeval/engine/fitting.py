@@ -8,7 +8,6 @@ from typing import Any
 
 import numpy as np
 
-from wineeval.data.shuffle import seed_for
 from wineeval.engine.calibration import Calibration
 from wineeval.engine.plan import Plan, load_libraries
 from wineeval.engine.search import SHORTLIST, Request
@@ -65,12 +64,9 @@ class Context:
 
     def task(self, key: Key, fold: Fold) -> Task:
         label, prepare, balance = key
-        experiment, place = self.plan.experiment, (fold.repeat, fold.number)
-        return Task(
-            Training(self.source, place, fold.train, prepare, balance),
-            self.plan.contenders[label].params,
-            seed_for(experiment.seed, experiment.model_seed, *key, *place),
-        )
+        place = (fold.repeat, fold.number)
+        training = Training(self.source, place, fold.train, prepare, balance, reseed=fold.reseed)
+        return Task(training, self.plan.contenders[label].params, training.seed(*key, *place))
 
 
 @dataclass(frozen=True)

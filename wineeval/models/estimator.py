@@ -69,12 +69,18 @@ class EstimatorModel(Model):
             return self.raw
         return _picks_columns(self.build(params, data.target), data)
 
+    def may_seed_itself(self, params: Params, target: Target) -> bool:
+        return not all(
+            "random_state" in _parameters(part) or type(part).__module__.startswith("sklearn.")
+            for part in _parts(self.build(params, target))
+        )
+
     def fit_one(self, task: Task, device: str) -> Fitted:
         data = task.training.data
         raw = self.takes_raw_table(data, task.params)
         sample = task.training.sample(raw)
         estimator = self.build(task.params, data.target)
-        _settle(estimator, task.seed, sample, data.target)
+        _settle(estimator, task, sample, data.target)
         x = data.schema.frame(sample.x) if raw else sample.x
         if self.outside:
             x = x.copy()  # other models share it, and this one may write to it
@@ -108,7 +114,7 @@ def _as_estimator_wants(value: Any, default: Any) -> Any:
     return tuple(value) if isinstance(value, list) and isinstance(default, tuple) else value
 
 
-def _settle(estimator: Any, seed: int, sample: Sample, target: Target) -> None:
+def _settle(estimator: Any, task: Task, sample: Sample, target: Target) -> None:
     """One thread, a seed where it has none, and class weights keyed as `fit` will see them."""
     settled: Params = {}
     for name, value in _parameters(estimator).items():
@@ -117,8 +123,8 @@ def _settle(estimator: Any, seed: int, sample: Sample, target: Target) -> None:
         is_one = value is None and _owner(estimator, name).__module__.startswith("sklearn.")
         if last in _THREAD_COUNTS and not is_one:
             settled[name] = 1
-        elif last == "random_state" and value is None:
-            settled[name] = seed
+        elif last == "random_state" and (value is None or task.training.reseed):
+            settled[name] = task.seed
         elif last == "class_weight" and isinstance(value, dict):
             given = {str(label): weight for label, weight in value.items()}
             labels = [str(label) for label in target.classes]

@@ -69,6 +69,10 @@ class Model:
     def takes_raw_table(self, data: Dataset, params: Params) -> bool:
         return False
 
+    def may_seed_itself(self, params: Params, target: Target) -> bool:
+        """Whether it could hold a fixed seed that is out of reach."""
+        return False
+
     def check(self, params: Params, target: Target) -> None:
         """Raise InputError for a wrong parameter name or value."""
         raise NotImplementedError

@@ -24,12 +24,14 @@ JACKKNIFE_BLOCKS = 40
 
 @dataclass(frozen=True)
 class Fold:
-    """`train` and `test` index the Dataset's rows."""
+    """`train` and `test` index the Dataset's rows. `reseed` is added to the model seed, and
+    then also replaces the seeds that a model was given."""
 
     repeat: int
     number: int
     train: Ints
     test: Ints
+    reseed: int = 0
 
 
 def make_folds(data: Dataset, experiment: Experiment) -> list[Fold]:

@@ -47,7 +47,8 @@ class Sample:
 
 @dataclass(frozen=True)
 class Training:
-    """`key` names `rows` for caches and seeds. `columns` narrows the features to a subset."""
+    """`key` names `rows` for caches and seeds. `columns` narrows the features to a subset.
+    `reseed` is the fold's."""
 
     source: Source
     key: tuple[Hashable, ...]
@@ -55,10 +56,15 @@ class Training:
     prepare: str = "none"
     balance: str = "none"
     columns: tuple[int, ...] | None = None
+    reseed: int = 0
 
     @property
     def data(self) -> Dataset:
         return self.source.data
+
+    def seed(self, *names: Hashable) -> int:
+        """For the randomness that a new model seed changes."""
+        return seed_for(self.source.seed, self.source.model_seed + self.reseed, *names)
 
     def kept_rows(self) -> Ints:
         """The rows that the outlier step leaves."""
@@ -135,10 +141,12 @@ class Training:
             recipe = BALANCINGS[self.balance].recipe
             if recipe is None or self.balance == "none" or levels.min() == levels.max():
                 return Recipe(np.arange(len(levels)))
-            seed = seed_for(self.source.seed, self.source.model_seed, *self.key, self.balance)
-            return recipe(self._prepared(), levels, seed)
+            return recipe(self._prepared(), levels, self.seed(*self.key, self.balance))
 
-        return _cached(self.source.recipes, (self.key, self.prepare, self.balance), make)
+        return _cached(self.source.recipes, self._balanced_key(), make)
+
+    def _balanced_key(self) -> Hashable:
+        return self.key, self.prepare, self.balance, self.reseed
 
     def _cooked(self, recipe: Recipe) -> Floats:
         measured = self.data.schema.indices("number", "date")
@@ -148,7 +156,7 @@ class Training:
         if recipe.partner is not None:
             return _cached(
                 self.source.matrices,
-                (self.key, self.prepare, self.balance),
+                self._balanced_key(),
                 lambda: self.preparer().transform(self._cooked(recipe)),
             )
         x = self._prepared()
