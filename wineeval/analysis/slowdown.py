@@ -37,8 +37,8 @@ def stored_slowdowns(base: Record, new: Record, limit: float | None) -> dict[str
     olds = {trial.key: trial for trial in base.trials if trial.ok}
     times: dict[str, tuple[list[float], list[float]]] = defaultdict(lambda: ([], []))
     for trial in new.trials:
-        old = olds.get(trial.key)
-        if not (old and trial.ok) or (trial.balance == "prior" and fitted_key(trial.key) in olds):
+        old, fitted = olds.get(trial.key), fitted_key(trial.key)
+        if not (old and trial.ok) or (fitted != trial.key and fitted in olds):
             continue
         if (old.fits.get("stack"), old.device) != (trial.fits.get("stack"), trial.device):
             continue

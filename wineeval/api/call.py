@@ -86,13 +86,9 @@ class Call:
     def repeating(self, record: Record) -> Experiment:
         """The stored experiment as it is, but for where its tables and outside models now are."""
         options, stored = self.options, record.experiment
-        sources = {split_name(text)[0]: text for text in names(options.get("models", ()))}
-        models = [
-            text
-            if "=" not in sources.get(split_name(text)[0], "")
-            else sources[split_name(text)[0]]
-            for text in stored.models
-        ]
+        named = names(options.get("models", ()))
+        sources = {split_name(text)[0]: text for text in named if "=" in text}
+        models = [sources.get(split_name(text)[0], text) for text in stored.models]
         moved = {name: options[name] for name in ("data", "test") if name in options}
         return replace(stored, models=tuple(models), **moved)
 

@@ -6,7 +6,7 @@ import timeit
 
 import numpy as np
 
-_SECONDS_BETWEEN = 0.25
+SECONDS_BETWEEN = 0.25
 _VALUES = np.sin(np.arange(10_000.0))
 
 
@@ -27,6 +27,6 @@ class Calibration:
         self._seconds, self._taken = 0.0, -math.inf
 
     def recent(self) -> float:
-        if time.monotonic() - self._taken > _SECONDS_BETWEEN:
+        if time.monotonic() - self._taken > SECONDS_BETWEEN:
             self._seconds, self._taken = calibrate(), time.monotonic()
         return self._seconds

@@ -34,8 +34,6 @@ def open_earlier(execution: Execution) -> Stored | None:
     if execution.resume is None:
         return open_run(execution.extend) if execution.extend else None
     folder = locate(execution.resume, START)
-    if execution.resume == "latest":
-        folder = folder.parent
     if (folder / START).exists():
         return Stored(folder / START, read_record(folder / START))
     return open_run(folder)
@@ -73,16 +71,7 @@ def run_experiment(
         is_unfinished = earlier is not None and earlier.path == folder / START
         writer = RunWriter(folder, start, keep_finished=is_unfinished)
         try:
-            for trial in reused.values():
-                assert earlier is not None
-                predictions = earlier.predictions(trial) if trial.ok else None
-                writer.add(*scorer.carried((trial, predictions, earlier.curves(trial))))
-            done = {key for key, trial in writer.trials.items() if key in reused or not trial.broke}
-            wanted = set(keys) - done
-            for key in {fitted_key(key) for key in wanted} & done:
-                for scored in scorer.with_derived(writer.read(key), wanted):
-                    writer.add(*scored)
-                    done.add(scored[0].key)
+            done = _carry_over(earlier, reused, keys, scorer, writer) if earlier else set()
             if done:
                 listener.say(f"reusing {counted(len(done), 'trial')}")
             rest = [key for key in keys if key not in done]
@@ -153,6 +142,22 @@ def _reusable(
         if trial.ok or not (asked_again or (retry and trial.broke)):
             reused[trial.key] = trial
     return reused
+
+
+def _carry_over(
+    earlier: Stored, reused: dict[Key, Trial], keys: list[Key], scorer: Scorer, writer: RunWriter
+) -> set[Key]:
+    """Write the reused trials and those that derive from them; return all that need no fit."""
+    for trial in reused.values():
+        predictions = earlier.predictions(trial) if trial.ok else None
+        writer.add(*scorer.carried((trial, predictions, earlier.curves(trial))))
+    done = {key for key, trial in writer.trials.items() if key in reused or not trial.broke}
+    wanted = set(keys) - done
+    for key in {fitted_key(key) for key in wanted} & done:
+        for scored in scorer.with_derived(writer.read(key), wanted):
+            writer.add(*scored)
+            done.add(scored[0].key)
+    return done
 
 
 def _folder(execution: Execution, earlier: Stored | None, data_name: str) -> Path:

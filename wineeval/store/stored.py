@@ -74,4 +74,4 @@ def locate(reference: str | os.PathLike[str], marker: str) -> Path:
     found = list(RUNS.glob(f"*/{marker}"))
     if not found:
         raise InputError(f"there is no latest run: {RUNS} holds none with a {marker}")
-    return max(found, key=lambda path: path.stat().st_mtime_ns).parent
+    return RUNS / max(found, key=lambda path: path.stat().st_mtime_ns).relative_to(RUNS).parts[0]
