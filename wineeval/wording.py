@@ -8,6 +8,11 @@ def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
+def repeated_rows(count: int, total: int) -> str:
+    verb = "repeats" if count == 1 else "repeat"
+    return f"{counted(count, 'row')} ({count / total:.0%}) {verb} another row's features"
+
+
 def listed(items: Iterable[object], most: int = 5) -> str:
     names = [str(item) for item in items]
     more = f" and {len(names) - most:,} more" if len(names) > most else ""

@@ -115,6 +115,14 @@ def test_a_change_of_a_fixed_seed_does_not_pass_for_a_certain_loss(make, is_rese
     assert ("may be real" in verdict.render()) != is_reseeded
 
 
+def test_the_run_of_a_check_remembers_its_table_and_models():
+    base = evaluate(
+        load_wine("red"), target="quality", models=ExtraTreesClassifier(3), balance="none"
+    )
+    again = wineeval.check(wineeval.check(base, quiet=True).run, quiet=True)
+    assert again.table()["identical"].tolist() == [True]
+
+
 def test_further_seeds_score_as_runs_with_those_model_seeds():
     grid = {"models": "tree,ann2", "balance": "smote,prior", "epochs": 2, "repeats": 2}
     record = evaluate("red", model_seed=2, **grid).stored.record

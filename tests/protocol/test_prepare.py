@@ -36,6 +36,20 @@ def test_numbers_equal_scikit_learn_s_pipeline():
 
 
 @pytest.mark.parametrize("prepare", PREPARATIONS)
+def test_a_subset_of_columns_gives_those_columns_outputs_and_reads_no_other(prepare):
+    data, random = load(mixed(200, blocks=2)), np.random.default_rng(0)
+    whole = training(data, np.arange(100), prepare=prepare)
+    everything, origins = whole.preparer().transform(data.x), whole.preparer().origins
+    for size in range(1, 24):
+        columns = np.union1d(random.choice(data.x.shape[1], size), random.choice(origins))
+        sample, wanted = replace(whole, columns=tuple(columns)).sample(), np.isin(origins, columns)
+        assert_array_equal(sample.preparer.transform(data.x), everything[:, wanted])
+        assert_array_equal(sample.x, whole.sample().x[:, wanted])
+        assert_array_equal(sample.preparer.origins, origins[wanted])
+        assert {*sample.preparer.plain, *dict(sample.preparer.levels)} <= {*columns}
+
+
+@pytest.mark.parametrize("prepare", PREPARATIONS)
 @pytest.mark.parametrize("balance", ["none", "smote"])
 def test_only_training_rows_are_learned_from(prepare, balance):
     data, rows = load(mixed(200)), np.arange(120)

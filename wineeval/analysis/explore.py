@@ -16,7 +16,7 @@ from wineeval.engine.briefing import describe
 from wineeval.errors import require_known
 from wineeval.experiment import Question
 from wineeval.protocol.steps import correlations, outside_fences
-from wineeval.wording import counted
+from wineeval.wording import counted, repeated_rows
 
 MOST_CORRELATED = 1000
 
@@ -51,7 +51,7 @@ def explore_table(question: Question, frames: Frames) -> Exploration:
         rows, coded = frame, Schema.of(frame[features]).code(frame)
     numbers = rows[[name for name in features if kind_of(frame[name]) == "number"]].astype(float)
     repeats = len(coded) - 1 - identical_rows(coded).max()
-    notes.append(f"{repeats:,} rows ({repeats / len(coded):.0%}) repeat another row's features")
+    notes.append(repeated_rows(repeats, len(coded)))
     notes.append(f"missing cells: {frame.isna().to_numpy().sum():,}")
     tables = {"columns": _columns(frame)}
     if numbers.shape[1]:

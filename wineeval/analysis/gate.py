@@ -145,7 +145,7 @@ def _by_quality(own: Drift, model: Drift) -> tuple[str, list[str]]:
     if model.is_loss and own.gain < 0 and not own.is_loss:
         mean = "mean" if model.seeds == 1 else f"mean over {model.seeds} seeds"
         notes.append(
-            f"the model's {mean} is {figure(-model.gain)} worse, over {figure(model.limit)}"
+            f"the model's {mean} is {figure(-model.gain)} worse, past {figure(model.limit)}"
         )
         return "worse", notes
     return "worse" if own.is_loss else "better" if own.gain > own.limit else "same", notes

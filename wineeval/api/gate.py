@@ -100,12 +100,10 @@ def check(
     if before.sort != old.record.sort or experiment.sort not in (None, before.sort):
         experiment = replace(experiment, metrics=(*experiment.metrics, before.sort))
     expected = None if update else old.record
-    run = Run(
-        run_experiment(experiment, call.execution, call.supplied, call.listener, None, expected)
-    )
-    after = with_metrics(run.stored, sort=None if update else before.sort)
+    new = run_experiment(experiment, call.execution, call.supplied, call.listener, None, expected)
+    after = with_metrics(new, sort=None if update else before.sort)
     if update:
-        _accept(run.stored, old)
+        _accept(new, old)
         if before.data.difference(after.data):
             before = replace(after, trials=[])
     slowdowns, notes = stored_slowdowns(before, after, gate.max_slowdown), list[str]()
@@ -126,7 +124,7 @@ def check(
     found = compare_records(
         before, after, gate.max_drop, slowdowns, gate_speed, None if update else reseed
     )
-    return Verdict(replace(found, notes=found.notes + notes), run)
+    return Verdict(replace(found, notes=found.notes + notes), Run(new, call.supplied))
 
 
 def assert_no_regression(

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from wineeval.data.schema import Floats, Ints
 from wineeval.engine.calibration import Calibration
 from wineeval.engine.plan import Plan, load_libraries
 from wineeval.engine.search import SHORTLIST, Request
@@ -46,6 +47,7 @@ class Context:
     plan: Plan
     warmed: set[Any] = field(default_factory=set)
     calibration: Calibration = field(default_factory=Calibration)
+    _latest: tuple[Ints, Floats] | None = None
 
     def __post_init__(self) -> None:
         self.source = Source(
@@ -54,6 +56,12 @@ class Context:
 
     def device(self, label: str) -> str:
         return self.plan.device if self.plan.contenders[label].model.cuda else "cpu"
+
+    def coded(self, rows: Ints) -> Floats:
+        """A search predicts the same rows many times running, so the latest are kept."""
+        if self._latest is None or self._latest[0] is not rows:
+            self._latest = rows, self.plan.data.x[rows]
+        return self._latest[1]
 
     def warm_up(self, keys: list[Key]) -> None:
         fresh = [key for key in keys if not {key[0], (key[2],)} <= self.warmed]
@@ -119,7 +127,7 @@ class _FoldRun:
     """One fold of one trial: its search, if any, and then the fit that is tested."""
 
     def __init__(self, context: Context, unit: Unit) -> None:
-        self._plan, self._unit, self._calibration = context.plan, unit, context.calibration
+        self._context, self._plan, self._unit = context, context.plan, unit
         self._fold = context.plan.folds[unit[1]]
         self._search = context.plan.contenders[unit[0][0]].search
         self._steps: Generator[list[Request], Any, Any] = self._search.choose(
@@ -132,7 +140,7 @@ class _FoldRun:
 
     def answer(self, position: int, fitted: Fitted) -> FoldResult | None:
         data = self._plan.data
-        coded = data.x[self.requests[position][1]]
+        coded = self._context.coded(self.requests[position][1])
         started = time.perf_counter()
         output = fitted.predictor.predict(coded, data.schema)
         predict_seconds = time.perf_counter() - started
@@ -162,7 +170,7 @@ class _FoldRun:
         facts: dict[str, Any] = {
             "fit_s": _rounded(fitted.seconds + self._search_seconds),
             "predict_s": _rounded(predict_seconds),
-            "calibration_s": _rounded(self._calibration.recent()),
+            "calibration_s": _rounded(self._context.calibration.recent()),
             "rows": len(fitted.y),
         }
         if n_classes := plan.data.target.n_classes:

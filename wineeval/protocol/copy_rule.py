@@ -19,6 +19,7 @@ from wineeval.data.shuffle import shuffled
 from wineeval.data.target import Values
 from wineeval.errors import InputError
 from wineeval.protocol.stratify import deal
+from wineeval.wording import repeated_rows
 
 TREE_ROWS = 20_000
 TREE_FOLDS = 5
@@ -32,7 +33,7 @@ def settle_copies(data: Dataset, policy: str) -> Dataset:
     """The data with its copies grouped, dropped or left apart, and a note that says which."""
     copies, count = _find(data) if policy == "auto" else _counted(identical_rows(_compared(data)))
     size = len(data.y)
-    found = f"{count:,} rows ({count / size:.0%}) repeat another row's features"
+    found = repeated_rows(count, size)
     if not count:
         return _noted(data, "none", "no row repeats another")
     if policy == "split":

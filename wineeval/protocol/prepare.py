@@ -102,16 +102,34 @@ class Preparer:
     @property
     def origins(self) -> Ints:
         """The table column that each output comes from."""
-        numbers = np.concatenate([self.plain, np.repeat(self.dates, len(DATE_PARTS))])
-        categories = [np.full(len(codes), index) for index, codes in self.levels]
-        return np.concatenate([numbers, numbers[self.gappy], *categories])[self.kept]
+        return self._every_origin()[self.kept]
 
     def only(self, columns: tuple[int, ...]) -> "Preparer":
-        """With just the outputs of these table columns; blank where they have none."""
-        kept = self.kept[np.isin(self.origins, columns)]
-        return (
-            replace(self, kept=kept) if len(kept) else replace(self, kept=self.kept[:1], blank=True)
+        """Reading just these table columns, so that a search's fits do not each pay for the whole
+        width; blank where they have no output."""
+        outputs = np.isin(self._every_origin(), columns)
+        kept = self.kept[outputs[self.kept]]
+        if not len(kept):
+            return replace(self, kept=self.kept[:1], blank=True)
+        numbers, place = outputs[: len(self.fill)], np.cumsum(outputs) - 1
+        return replace(
+            self,
+            plain=self.plain[numbers[: len(self.plain)]],
+            dates=self.dates[np.isin(self.dates, columns)],
+            fill=self.fill[numbers],
+            gappy=place[self.gappy[numbers[self.gappy]]],
+            logged=[(int(place[each[0]]), *each[1:]) for each in self.logged if numbers[each[0]]],
+            powered=[(int(place[each[0]]), *each[1:]) for each in self.powered if numbers[each[0]]],
+            centre=self.centre[numbers],
+            scale=self.scale[numbers],
+            levels=[(index, codes) for index, codes in self.levels if index in columns],
+            kept=place[kept],
         )
+
+    def _every_origin(self) -> Ints:
+        numbers = np.concatenate([self.plain, np.repeat(self.dates, len(DATE_PARTS))])
+        categories = [np.full(len(codes), index) for index, codes in self.levels]
+        return np.concatenate([numbers, numbers[self.gappy], *categories])
 
     def outputs(self, schema: Schema) -> list[tuple[str, float, float]]:
         """Each output's name, and the centre and scale that lead back to its own units."""

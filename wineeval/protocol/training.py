@@ -98,8 +98,8 @@ class Training:
         x = self._cooked(recipe) if raw else self._balanced(recipe)
         if preparer is not None and self.columns is not None:
             narrow = preparer.only(self.columns)
-            x = x.take(np.searchsorted(preparer.kept, narrow.kept), axis=1)
-            x, preparer = np.zeros_like(x) if narrow.blank else x, narrow
+            x = x.compress(np.isin(preparer.origins, self.columns), axis=1)
+            x, preparer = np.zeros((len(x), 1)) if narrow.blank else x, narrow
         return Sample(x, self.data.y[source], recipe.weight, source, preparer, recipe.note)
 
     def inner(self, k: int) -> list[tuple["Training", Ints]]:
