@@ -3,6 +3,7 @@
 import os
 import statistics
 import sys
+from functools import partial
 from itertools import combinations
 from pathlib import Path
 
@@ -32,6 +33,15 @@ def report(benchmark, title, theirs, ours, target):
     assert theirs / ours >= (target or 1)
 
 
+def by_turns(benchmark, title, theirs, ours, rounds, target):
+    """The machine's speed drifts, so the sides alternate, and the median pair stands for all."""
+    pairs = []
+    benchmark.pedantic(lambda: pairs.append((theirs(), ours())), rounds=rounds)
+    pairs.sort(key=lambda pair: pair[0] / pair[1])
+    print("\nratios:", *(f"{slow / fast:.1f}" for slow, fast in pairs), end="")
+    report(benchmark, title, *pairs[len(pairs) // 2], target)
+
+
 def median_of(benchmark, work, rounds=3):
     benchmark.pedantic(work, rounds=rounds)
     return benchmark.stats["median"]
@@ -49,30 +59,26 @@ def test_an_epoch_of_the_red_grid(benchmark, model, target):
 
     warm_up()
     ours(1), stock(1)
-    pairs = []
-
-    def both():
-        pairs.append(((stock(9) - stock(1)) / 8, (ours(151) - ours(1)) / 150))
-
-    benchmark.pedantic(both, rounds=5 if target else 3)
-    pairs.sort(key=lambda pair: pair[0] / pair[1])
-    print("\nratios:", *(f"{theirs / each:.1f}" for theirs, each in pairs), end="")
-    report(benchmark, f"{model}, one epoch", *pairs[len(pairs) // 2], target)
+    sides = (lambda: (stock(9) - stock(1)) / 8, lambda: (ours(151) - ours(1)) / 150)
+    by_turns(benchmark, f"{model}, one epoch", *sides, 15 if target else 5, target)
 
 
 def test_the_whole_grid(benchmark):
-    theirs = seconds(process, sys.executable, HERE / "plain_script.py", WINE["red"])
     words = f"run --models {','.join(HIDDEN)},{CLASSICAL} --balance {FITTED} --epochs 100"
-    report(benchmark, "the whole grid", theirs, median_of(benchmark, lambda: bench(words)), 8)
+    theirs = partial(seconds, process, sys.executable, HERE / "plain_script.py", WINE["red"])
+
+    def ours():
+        return statistics.fmean(seconds(bench, words) for _ in range(3))
+
+    by_turns(benchmark, "the whole grid", theirs, ours, 3, 8)
 
 
 @pytest.mark.parametrize("data", WINE)
 def test_pycaret(benchmark, data):
     python = os.environ.get("PYCARET_PYTHON") or pytest.skip("PYCARET_PYTHON is not set")
-    script = (python, HERE / "pycaret_script.py", WINE[data])
-    theirs = statistics.median(seconds(process, *script) for _ in range(3))
-    ours = median_of(benchmark, lambda: bench(f"run {data} --models {CLASSICAL} --balance none"))
-    report(benchmark, f"PyCaret, {data}", theirs, ours, 2)
+    theirs = partial(seconds, process, python, HERE / "pycaret_script.py", WINE[data])
+    ours = partial(seconds, bench, f"run {data} --models {CLASSICAL} --balance none")
+    by_turns(benchmark, f"PyCaret, {data}", theirs, ours, 5, 2)
 
 
 def test_best_subset(benchmark):
