@@ -4,12 +4,14 @@ import subprocess
 from pathlib import Path
 from xml.etree import ElementTree
 
+import numpy as np
 import pytest
+from scipy.stats import binomtest
 from sklearn.ensemble import ExtraTreesClassifier
 
 import wineeval
 from tests.running import ROOT, bench, commit_everything, evaluate, git
-from wineeval.analysis.slowdown import judge_times
+from wineeval.analysis.slowdown import judge_times, judge_turns
 from wineeval.data.wine import load_wine
 from wineeval.engine.listener import Listener
 from wineeval.engine.plan import Supplied
@@ -190,6 +192,14 @@ def test_a_slowdown_needs_both_size_and_evidence():
     assert judge_times(old, [1.3 * t for t in old], 1.15).is_real
     assert not judge_times(old, [1.1 * t for t in old], 1.15).is_real
     assert not judge_times([1, 5], [2, 9], 1.15).is_real
+
+
+def test_turns_are_judged_by_their_median_and_a_sign_test():
+    for slower in range(21, 41):
+        found = judge_turns([1.3] * slower + [0.5] * (40 - slower), 1.15)
+        assert found.ratio == 1.3
+        assert found.is_real == (binomtest(slower, 40, alternative="greater").pvalue < 0.01)
+    assert not judge_turns(np.linspace(1.05, 1.2, 40), 1.15).is_real
 
 
 def test_update_accepts_a_new_baseline(base, cli):

@@ -31,7 +31,7 @@ while True:
 
 
 @pytest.mark.parametrize(
-    ("trees", "busy", "checks"), [(10, False, 10), (10, True, 10), (13, False, 2), (13, True, 2)]
+    ("trees", "busy", "checks"), [(10, False, 10), (10, True, 10), (13, False, 4), (13, True, 10)]
 )
 def test_rates(trees, busy, checks):
     """Thirteen trees against ten. A busy machine has an erratic neighbour on every core."""

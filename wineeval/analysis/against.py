@@ -11,7 +11,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
-from wineeval.analysis.slowdown import SIDE_BY_SIDE_LIMIT, Slowdown, judge_times
+from wineeval.analysis.slowdown import SIDE_BY_SIDE_LIMIT, Slowdown, judge_turns
 from wineeval.data.wine import WINE
 from wineeval.engine.listener import Listener
 from wineeval.errors import InputError
@@ -54,11 +54,10 @@ def time_against(
                 continue
             if before["file"] and before["file"] == after["file"]:
                 notes.append(f"{key[0]} is not code from this repository: both sides ran one file.")
-            slowdown = judge_times(*_alternate(old, new), limit)
-            if slowdown.is_real:  # a burst of other work does not strike the same side twice
-                again = judge_times(*_alternate(old, new), limit)
-                slowdown = Slowdown((slowdown.ratio * again.ratio) ** 0.5, again.is_real)
-            slowdowns[key[0]] = slowdown
+            ratios = _alternate(old, new)
+            if judge_turns(ratios, limit).ratio > limit:  # a burst of other work can do that
+                ratios += _alternate(old, new)
+            slowdowns[key[0]] = judge_turns(ratios, limit)
             progress((index + 1) / len(keys))
     if keys and not slowdowns:
         raise InputError(f"--against: nothing could be timed. {notes[0]}")
@@ -87,12 +86,13 @@ class _Stopwatch:
         return reply["seconds"]
 
 
-def _alternate(old: _Stopwatch, new: _Stopwatch) -> tuple[list[float], list[float]]:
-    times: dict[_Stopwatch, list[float]] = {old: [], new: []}
+def _alternate(old: _Stopwatch, new: _Stopwatch) -> list[float]:
+    """The new time over the old, in each turn."""
+    ratios = []
     for turn in range(SAMPLES):
-        for side in (old, new) if turn % 2 else (new, old):
-            times[side].append(side.sample())
-    return times[old], times[new]
+        times = {side: side.sample() for side in ((old, new) if turn % 2 else (new, old))}
+        ratios.append(times[new] / times[old])
+    return ratios
 
 
 @contextmanager

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.special import bdtrc
 
 from wineeval.engine.trials import fitted_key
 from wineeval.store.record import Record
@@ -30,6 +31,16 @@ def judge_times(old: Sequence[float], new: Sequence[float], limit: float) -> Slo
     from scipy.stats import mannwhitneyu
 
     return Slowdown(ratio, bool(mannwhitneyu(new, old, alternative="greater").pvalue < 0.05))
+
+
+def judge_turns(ratios: Sequence[float], limit: float) -> Slowdown:
+    """From new over old in each turn. Other work tends to slow both sides of a turn, or to strike
+    either at random, so this median holds still where the two sides' own medians do not.
+
+    Real where it is over the limit and a one-sided sign test gives p < 0.01.
+    """
+    ratio, slower = float(np.median(ratios)), sum(each > 1 for each in ratios)
+    return Slowdown(ratio, bool(ratio > limit and bdtrc(slower - 1, len(ratios), 0.5) < 0.01))
 
 
 def stored_slowdowns(base: Record, new: Record, limit: float | None) -> dict[str, Slowdown]:
