@@ -72,7 +72,7 @@ def pack(plan: Plan, costs: dict[Key, float], slots: int) -> Queues:
         parts = 1 if on_card else min(len(units), _shares(job(units).cost, fair_share))
         stacks += [job(units[start::parts]) for start in range(parts)]
     stacks.sort(key=lambda stack: -stack.cost)
-    homes = 1 if on_card else math.ceil(sum(stack.cost for stack in stacks) / fair_share)
+    homes = 1 if on_card else _shares(sum(stack.cost for stack in stacks), fair_share)
     return Queues(stacks + special, plain, homes)
 
 

@@ -42,9 +42,9 @@ MODELS: dict[str, Model] = {
         regressor="sklearn.dummy:DummyRegressor",
         pace=0.0005,
     ),
-    "ann2": _ann("ann2", 0.0006),
-    "ann4": _ann("ann4", 0.001),
-    "ann7": _ann("ann7", 0.0027),
+    "ann2": _ann("ann2", 0.0004),
+    "ann4": _ann("ann4", 0.0006),
+    "ann7": _ann("ann7", 0.0019),
     "tree": EstimatorModel(
         "decision tree",
         classifier="sklearn.tree:DecisionTreeClassifier",
