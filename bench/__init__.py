@@ -1,1 +1,1 @@
-"""The command line: arguments, output and exit codes."""
+"""`python -m bench`. The code is in wineeval.cli, because other packages take this name too."""

@@ -1,4 +1,4 @@
-from bench.cli import main
+from wineeval.cli.main import main
 
 if __name__ == "__main__":
     main()

@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 
 import wineeval
-from bench.cli import execute
+from wineeval.cli.main import execute
 from wineeval.models import outside
 from wineeval.protocol import metrics
 

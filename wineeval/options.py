@@ -123,7 +123,7 @@ def number(above: float = -math.inf, below: float = math.inf) -> Parser:
     def parse(value: Any) -> float:
         try:
             found = float(str(value) if isinstance(value, bool) else value)
-        except (TypeError, ValueError, OverflowError):
+        except TypeError, ValueError, OverflowError:
             raise InputError(f"expected a number, got {value!r}") from None
         if not above < found < below:
             limits = [f"above {above:g}"] * (above > -math.inf)
@@ -189,7 +189,7 @@ def _literal(value: str) -> Any:
     for read in (json.loads, ast.literal_eval):
         try:
             return read(value)
-        except (ValueError, SyntaxError, TypeError):
+        except ValueError, SyntaxError, TypeError:
             continue
     if "," in value or (value.startswith("[") and value.endswith("]")):
         return [_literal(part.strip()) for part in value.strip("[]").split(",") if part.strip()]

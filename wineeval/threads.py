@@ -1,6 +1,6 @@
 """The settings that keep every numerical library on one thread; they act when it is loaded."""
 
-ONE_THREAD = dict.fromkeys(
+ONE_THREAD = frozendict.fromkeys(
     (
         "OMP_NUM_THREADS",
         "OPENBLAS_NUM_THREADS",

@@ -65,7 +65,7 @@ def test_the_typed_keywords_are_the_options():
 
 
 def test_every_public_name_exists_and_a_run_displays_in_a_notebook(red_run):
-    assert all(getattr(wineeval, name).__name__ == name for name in dir(wineeval))
+    assert all(getattr(wineeval, name).__name__ == name for name in wineeval.__all__)
     assert red_run._repr_html_().count("<table>") == 2
     assert "leads with" in repr(red_run)
 

@@ -65,7 +65,7 @@ def time_against(
 
 
 class _Stopwatch:
-    def __init__(self, process: "subprocess.Popen[str]") -> None:
+    def __init__(self, process: subprocess.Popen[str]) -> None:
         assert process.stdin and process.stdout
         self._requests, self._replies = process.stdin, process.stdout
 

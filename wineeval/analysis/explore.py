@@ -50,7 +50,7 @@ def explore_table(question: Question, frames: Frames) -> Exploration:
         notes += [*table.notes, *(f"{name}: {why}" for name, why in left_out.items())]
         rows, coded = frame, Schema.of(frame[features]).code(frame)
     numbers = rows[[name for name in features if kind_of(frame[name]) == "number"]].astype(float)
-    repeats = len(coded) - 1 - identical_rows(coded).max()
+    repeats = len(coded) - 1 - int(identical_rows(coded).max())
     notes.append(repeated_rows(repeats, len(coded)))
     notes.append(f"missing cells: {frame.isna().to_numpy().sum():,}")
     tables = {"columns": _columns(frame)}

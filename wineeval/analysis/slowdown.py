@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 from scipy.special import bdtrc
+lazy from scipy.stats import mannwhitneyu
 
 from wineeval.engine.trials import fitted_key
 from wineeval.store.record import Record
@@ -28,8 +29,6 @@ def judge_times(old: Sequence[float], new: Sequence[float], limit: float) -> Slo
     ratio = float(np.median(new) / np.median(old))
     if ratio <= limit:
         return Slowdown(ratio, False)
-    from scipy.stats import mannwhitneyu
-
     return Slowdown(ratio, bool(mannwhitneyu(new, old, alternative="greater").pvalue < 0.05))
 
 

@@ -37,7 +37,7 @@ class Call:
     listener: Listener
 
     @classmethod
-    def of(cls, options: Mapping[str, Any], known: Iterable[str]) -> "Call":
+    def of(cls, options: Mapping[str, Any], known: Iterable[str]) -> Call:
         given = check_keys(
             {k: v for k, v in options.items() if v is not None}, [*known, "config", "quiet"]
         )

@@ -101,7 +101,7 @@ class _Choice:
     call: Call
 
     @classmethod
-    def of(cls, run: RunLike, name: str | None, call: Call) -> "_Choice":
+    def of(cls, run: RunLike, name: str | None, call: Call) -> _Choice:
         board = Board(with_metrics(load_run(run).stored, sort=call.given.get("sort")))
         trials, everything = board.ranked, board.record.trials
         if name is not None:

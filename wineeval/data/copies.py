@@ -4,6 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
+lazy from scipy.sparse import coo_array
+lazy from scipy.sparse.csgraph import connected_components
 
 from wineeval.data.schema import Floats, Ints
 from wineeval.data.shuffle import Hashes, mix, shuffled
@@ -71,9 +73,6 @@ def same_in_both(first: Ints, second: Ints) -> Ints:
 
 def same_in_either(first: Ints, second: Ints) -> Ints:
     """The smallest groups that split neither grouping."""
-    from scipy.sparse import coo_array
-    from scipy.sparse.csgraph import connected_components
-
     offset = first.max() + 1
     size = offset + second.max() + 1
     links = coo_array((np.ones(len(first)), (first, second + offset)), shape=(size, size))

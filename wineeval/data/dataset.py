@@ -50,7 +50,7 @@ class Dataset:
     notes: tuple[str, ...] = ()
     ids: tuple[int, ...] = ()
 
-    def only(self, rows: Ints) -> "Dataset":
+    def only(self, rows: Ints) -> Dataset:
         arrays: dict[str, Any] = {
             k: v[rows] for k, v in vars(self).items() if isinstance(v, np.ndarray)
         }

@@ -12,6 +12,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
+lazy from pyarrow.parquet import ParquetFile
 
 from wineeval.data import limits
 from wineeval.data.cells import UNNAMED, Cells, as_strings, column_from_series
@@ -20,6 +21,7 @@ from wineeval.data.delimited import read_delimited
 from wineeval.data.spellings import SPACES, VALUE, matches, tidy
 from wineeval.errors import InputError
 from wineeval.experiment import Reading
+lazy from wineeval.data.sheets import read_workbook
 
 _WORK_IT_OUT = Reading()
 _TOTAL = r"(?i)(?:(?:grand )?totals?|sum|summe|gesamt):?"
@@ -69,8 +71,6 @@ def _file_cells(path: Path, reading: Reading) -> Cells:
     """The format is told by the first bytes, because names often lie."""
     raw = _unpacked(path)
     if raw.startswith(_WORKBOOKS):
-        from wineeval.data.sheets import read_workbook
-
         return read_workbook(raw, reading)
     if reading.sheet is not None:
         raise InputError("--sheet was given, but this is not an Excel workbook")
@@ -99,17 +99,15 @@ def _unpacked(path: Path) -> bytes:
 
 
 def _read_parquet(raw: bytes) -> pd.DataFrame:
-    import pyarrow.parquet
-
     try:
-        file = pyarrow.parquet.ParquetFile(pa.BufferReader(raw))
+        file = ParquetFile(pa.BufferReader(raw))
         metadata = file.metadata
         limits.check_shape(metadata.num_rows, metadata.num_columns)
         groups = map(metadata.row_group, range(metadata.num_row_groups))
         limits.check_bytes(sum(group.total_byte_size for group in groups))
         # Int64 keeps long ids exact where one is missing.
         return file.read().to_pandas(types_mapper={pa.int64(): pd.Int64Dtype()}.get)
-    except (InputError, MemoryError):
+    except InputError, MemoryError:
         raise
     except Exception as error:  # damage surfaces as errors of many types
         raise InputError(f"damaged Parquet file ({error})") from None

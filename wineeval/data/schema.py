@@ -36,7 +36,7 @@ class Schema:
     columns: list[Column]
 
     @classmethod
-    def of(cls, frame: pd.DataFrame, source: pd.DataFrame | None = None) -> "Schema":
+    def of(cls, frame: pd.DataFrame, source: pd.DataFrame | None = None) -> Schema:
         """`source` is the user's own DataFrame, whose text columns keep their dtype."""
         own = {} if source is None else {str(k).strip(): str(v) for k, v in source.dtypes.items()}
         return cls([_describe(frame[name], own.get(name)) for name in frame.columns])
@@ -48,7 +48,7 @@ class Schema:
     def indices(self, *kinds: ColumnKind) -> Ints:
         return np.flatnonzero([column.kind in kinds for column in self.columns])
 
-    def covering(self, frame: pd.DataFrame) -> "Schema":
+    def covering(self, frame: pd.DataFrame) -> Schema:
         """This schema with the frame's unseen categories appended; old codes keep their meaning."""
         columns = list(self.columns)
         for index in self.indices("text"):

@@ -30,7 +30,7 @@ def read_workbook(raw: bytes, reading: Reading) -> Cells:
             sheet = _choose_sheet(workbook, reading.sheet)
             grid = sheet.to_python()
             top = sheet.start[0] + 1 if sheet.start else 1
-    except (InputError, MemoryError):
+    except InputError, MemoryError:
         raise
     except Exception as error:  # damage surfaces as errors of many types
         raise InputError(f"not a readable Excel workbook ({error})") from None

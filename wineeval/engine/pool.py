@@ -6,6 +6,7 @@ import os
 import signal
 import sys
 import time
+import warnings
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from multiprocessing.connection import wait
@@ -24,7 +25,8 @@ from wineeval.threads import ONE_THREAD
 POLL_SECONDS = 0.2
 # Forking saves every worker its imports and shares the arrays, but copies the locks and thread
 # pools of whatever has run. The command line has started none; in other programs only the
-# built-in models, which use one thread, are known to be safe.
+# built-in models, which use one thread, are known to be safe. Python's default, forkserver, would
+# run the caller's script again.
 process_is_fresh = False
 
 
@@ -94,10 +96,15 @@ class _Worker:
         arguments = (theirs, plan, log, os.getpid())
         if isinstance(plan, bytes):
             # Unlike multiprocessing's spawn, loky does not run the caller's script again.
-            self.process = get_context("loky").Process(target=serve, args=arguments, env=ONE_THREAD)
+            self.process = get_context("loky").Process(
+                target=serve, args=arguments, env=dict(ONE_THREAD)
+            )
         else:
             self.process = multiprocessing.get_context("fork").Process(target=serve, args=arguments)
-        self.process.start()
+        with warnings.catch_warnings():
+            # Python cannot know what `can_fork` does: that the child uses no other thread's lock.
+            warnings.filterwarnings("ignore", ".*use of fork", DeprecationWarning)
+            self.process.start()
         theirs.close()
         self.busy = False
 
@@ -116,7 +123,7 @@ class _Worker:
                 else:
                     found.append(message)
                     self.busy = not isinstance(message, Ended)
-        except (EOFError, OSError):
+        except EOFError, OSError:
             self.process.join(1)
             alive = False
         if self.busy and not (alive and time.monotonic() < self._deadline):

@@ -38,7 +38,7 @@ class Refit:
         supplied: Supplied,
         execution: Execution,
         listener: Listener,
-    ) -> "Refit":
+    ) -> Refit:
         data, folds = load_data(experiment, supplied)
         require_same_data(record, summarise(data, folds, experiment))
         plan = make_plan(experiment, supplied, data, folds, labels)

@@ -93,7 +93,7 @@ def run_trials(
     listener: Listener,
     log: Path | None = None,
     title: str = "",
-) -> Generator[Scored, None, None]:
+) -> Generator[Scored]:
     """Every one of these trials, scored, as it ends."""
     plan, wanted = scorer.plan, set()
     for key in keys:

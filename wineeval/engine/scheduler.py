@@ -18,6 +18,7 @@ from wineeval.errors import InputError
 from wineeval.experiment import Execution
 from wineeval.models.model import Progress
 from wineeval.store.record import Key
+lazy from wineeval.engine.cluster import ClusterPool
 
 
 @dataclass
@@ -40,7 +41,7 @@ def fit_trials(
     execution: Execution,
     progress: Progress,
     log: Path | None = None,
-) -> Generator[Finished, None, None]:
+) -> Generator[Finished]:
     """Yield each trial as it ends. Close the iterator to stop the workers."""
     if not keys:
         return
@@ -65,10 +66,9 @@ def _open_pool(plan: Plan, execution: Execution, log: Path | None) -> Pool:
     if execution.cluster is None:
         return LocalPool(plan if can_fork(plan) else pickled(plan), worker_count(execution), log)
     try:
-        from wineeval.engine.cluster import ClusterPool
+        return ClusterPool(pickled(plan), execution.cluster)
     except ImportError:
         raise InputError('--cluster needs Dask: pip install "dask[distributed]"') from None
-    return ClusterPool(pickled(plan), execution.cluster)
 
 
 class _Schedule:

@@ -54,7 +54,7 @@ def serve(pipe: Connection, plan: Plan | bytes, log: Path | None, parent: int) -
     while True:
         try:
             message = pipe.recv_bytes()
-        except (EOFError, OSError):
+        except EOFError, OSError:
             return
         try:
             context = context or Context(

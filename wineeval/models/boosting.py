@@ -6,6 +6,8 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+lazy import xgboost
+lazy from xgboost.sklearn import XGBRegressor
 
 from wineeval.data.target import Target, Values
 from wineeval.errors import InputError
@@ -32,16 +34,13 @@ class XgboostModel(EstimatorModel):
             raise InputError(str(error).strip().splitlines()[0]) from None
 
     def warm_up(self, device: str) -> None:
-        import xgboost
-
         xgboost.set_config(nthread=1)  # its matrices are built outside n_jobs
-        estimator = xgboost.XGBRegressor(n_estimators=1, n_jobs=1)
+        estimator = XGBRegressor(n_estimators=1, n_jobs=1)
         with warnings.catch_warnings(action="ignore"):  # the error below says it
             self.train(estimator, np.eye(4), np.arange(4.0), None, device)
         if used_device(estimator) != device:
             raise InputError(
-                "--device cuda: xgboost finds no CUDA card, or is the CPU-only build (to change "
-                "that: pip uninstall xgboost-cpu, then pip install xgboost)"
+                "--device cuda: xgboost finds no CUDA card, or is a build without CUDA"
             )
 
     def fit_one(self, task: Task, device: str) -> Fitted:

@@ -9,6 +9,9 @@ from pkgutil import resolve_name
 from typing import Any
 
 import numpy as np
+lazy from sklearn.base import clone
+lazy from sklearn.compose import ColumnTransformer
+lazy from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, OrdinalEncoder
 
 from wineeval.data.dataset import Dataset
 from wineeval.data.target import Target, Values
@@ -164,10 +167,6 @@ def _weighting(estimator: Any, y: Values, weight: Any) -> Params:
 def _picks_columns(estimator: Any, data: Dataset) -> bool:
     """Whether it holds a ColumnTransformer or an encoder, or starts with a step that fails on a
     plain array."""
-    from sklearn.base import clone
-    from sklearn.compose import ColumnTransformer
-    from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, OrdinalEncoder
-
     parts = _parts(estimator)
     if any(isinstance(part, ColumnTransformer | OneHotEncoder | OrdinalEncoder) for part in parts):
         return True
@@ -178,7 +177,7 @@ def _picks_columns(estimator: Any, data: Dataset) -> bool:
         ):
             try:
                 clone(step, safe=False).fit(probe.copy(), data.y[:50]).transform(probe.copy())
-            except (AttributeError, IndexError, KeyError, TypeError):
+            except AttributeError, IndexError, KeyError, TypeError:
                 return True
             except Exception:  # anything else is for the real fit to report
                 continue

@@ -21,7 +21,7 @@ class Gram:
     yy: Floats
 
     @classmethod
-    def of(cls, x: Floats, y: Floats, weight: Floats | None) -> "Gram":
+    def of(cls, x: Floats, y: Floats, weight: Floats | None) -> Gram:
         """From centred x [row, column] and y [row, output]."""
         if weight is not None:
             root = np.sqrt(weight / weight.mean())[:, None]
@@ -32,7 +32,7 @@ class Gram:
             np.array([y.ravel() @ y.ravel() / len(x)]),
         )
 
-    def after(self, column: int, slopes: tuple[Floats, Floats]) -> "Gram":
+    def after(self, column: int, slopes: tuple[Floats, Floats]) -> Gram:
         """Once that column, times its slopes, is taken from the other columns and from y."""
         on_x, on_y = slopes  # [subset, column], [subset, output]
         own = self.xx[:, column, column, None]  # [subset, 1]
@@ -49,7 +49,7 @@ class Gram:
         inverse = _inverse(self.xx[:, column, column, None])
         return self.xx[:, column] * inverse, self.xy[:, column] * inverse
 
-    def branched(self, slopes: tuple[Floats, Floats]) -> "Gram":
+    def branched(self, slopes: tuple[Floats, Floats]) -> Gram:
         """Each subset without the first column, then each with it."""
         taken = self.after(0, slopes)
         return Gram(

@@ -12,6 +12,8 @@ from pathlib import Path
 from pkgutil import resolve_name
 from typing import Any
 
+lazy from sklearn.base import clone, is_classifier, is_regressor
+
 from wineeval.data.target import Target
 from wineeval.errors import InputError, one_line, unknown
 from wineeval.models.estimator import EstimatorModel
@@ -63,8 +65,6 @@ def find_model(name: str) -> Model:
 def adapt(
     name: str, model: Any, space: dict[str, list[Any]] | None = None, raw: bool | None = None
 ) -> Model:
-    from sklearn.base import clone, is_classifier, is_regressor
-
     is_instance = hasattr(model, "fit") and not inspect.isclass(model)
     if not is_instance and not callable(model):
         raise InputError(f"{name} is a {type(model).__name__}, not an estimator or its factory")
@@ -100,8 +100,6 @@ def make_cwd_importable() -> None:
 
 def _fresh(factory: Any) -> Any:
     """A factory may hand out one object again and again, and what it learned would leak."""
-    from sklearn.base import clone
-
     return clone(factory(), safe=False)
 
 

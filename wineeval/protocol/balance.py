@@ -7,6 +7,11 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from threadpoolctl import threadpool_limits
+lazy from imblearn.over_sampling import SMOTE, RandomOverSampler
+lazy from imblearn.under_sampling import RandomUnderSampler
+lazy from scipy import sparse
+lazy from sklearn.neighbors import NearestNeighbors
 
 from wineeval.data.schema import Floats, Ints
 from wineeval.data.shuffle import shuffled
@@ -76,14 +81,10 @@ def _weights(x: Floats, levels: Ints, seed: int) -> Recipe:
 
 
 def _under(x: Floats, levels: Ints, seed: int) -> Recipe:
-    from imblearn.under_sampling import RandomUnderSampler
-
     return Recipe(_resampled(RandomUnderSampler(random_state=seed), levels))
 
 
 def _over(x: Floats, levels: Ints, seed: int) -> Recipe:
-    from imblearn.over_sampling import RandomOverSampler
-
     return Recipe(_resampled(RandomOverSampler(random_state=seed), levels))
 
 
@@ -101,10 +102,6 @@ def _any_number_of_classes() -> Iterator[None]:
 
 def _smote(x: Floats, levels: Ints, seed: int) -> Recipe:
     """SMOTE runs on an identity matrix, so that each row it makes spells out its two parents."""
-    from imblearn.over_sampling import SMOTE
-    from scipy import sparse
-    from sklearn.neighbors import NearestNeighbors
-    from threadpoolctl import threadpool_limits
 
     class ByFeatures(NearestNeighbors):
         def fit(self, markers: Any, y: None = None) -> Any:
@@ -128,8 +125,6 @@ def _smote(x: Floats, levels: Ints, seed: int) -> Recipe:
 
 def _neighbours(x: Floats, seed: int) -> Ints:
     """For each row: itself, then its nearest others."""
-    from sklearn.neighbors import NearestNeighbors
-
     if len(x) == 1:  # a lone row is its own neighbour, so it is repeated
         return np.zeros((1, 2), np.int64)
     found = np.empty((len(x), min(NEIGHBOURS + 1, len(x))), np.int64)

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 import pandas as pd
+lazy from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
 from wineeval.data.copies import (
     Repeats,
@@ -114,10 +115,8 @@ def _are_copies(repeats: Repeats, coded: Floats, y: Values, classify: bool) -> b
 
 def _tree_scores(coded: Floats, y: Values, groups: Ints, classify: bool) -> list[Floats]:
     """Each row's score, with identical rows split and with them grouped."""
-    from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
-
     most = np.clip(TREE_CELLS // coded.shape[1], FEWEST_TREE_ROWS, TREE_ROWS)
-    sampled = shuffled(groups.max() + 1, 0)[groups] <= (groups.max() + 1) * most / len(y)
+    sampled = shuffled(int(groups.max()) + 1, 0)[groups] <= (groups.max() + 1) * most / len(y)
     coded, y, groups = coded[sampled], y[sampled], groups[sampled]
     if not classify:
         y = (y - y.mean()) / (y.std() or 1)  # the tree takes tiny variances for none

@@ -82,7 +82,8 @@ def jackknife_blocks(data: Dataset, folds: list[Fold]) -> Ints:
         groups = pd.factorize(data.groups[tested])[0]
         ranks = shuffled(groups.max() + 1, 0)[groups]
     blocks = np.zeros(len(data.y), np.int64)
-    blocks[tested] = ranks * min(JACKKNIFE_BLOCKS, ranks.max() + 1) // (ranks.max() + 1)
+    count = int(ranks.max()) + 1
+    blocks[tested] = ranks * min(JACKKNIFE_BLOCKS, count) // count
     return blocks
 
 

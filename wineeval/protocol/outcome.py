@@ -20,18 +20,18 @@ class Output:
     are_probabilities: bool = False
 
     @classmethod
-    def of_probabilities(cls, probabilities: Floats) -> "Output":
+    def of_probabilities(cls, probabilities: Floats) -> Output:
         return cls(probabilities.argmax(axis=1), probabilities, True)
 
     @classmethod
-    def joined(cls, parts: list["Output"]) -> "Output":
+    def joined(cls, parts: list[Output]) -> Output:
         prediction = np.concatenate([part.prediction for part in parts])
         scores = [part.scores for part in parts if part.scores is not None]
         if len(scores) < len(parts):
             return cls(prediction)
         return cls(prediction, np.concatenate(scores), all(p.are_probabilities for p in parts))
 
-    def take(self, rows: Any) -> "Output":
+    def take(self, rows: Any) -> Output:
         scores = None if self.scores is None else self.scores[rows]
         return Output(self.prediction[rows], scores, self.are_probabilities)
 
@@ -46,13 +46,13 @@ class Outcome:
     levels: Ints
 
     @classmethod
-    def of(cls, target: Target, truth: Values, output: Output) -> "Outcome":
+    def of(cls, target: Target, truth: Values, output: Output) -> Outcome:
         return cls(target, truth, output, target.levels(truth))
 
-    def take(self, rows: Any) -> "Outcome":
+    def take(self, rows: Any) -> Outcome:
         return Outcome(self.target, self.truth[rows], self.output.take(rows), self.levels[rows])
 
-    def without_scores(self) -> "Outcome":
+    def without_scores(self) -> Outcome:
         return replace(self, output=Output(self.output.prediction))
 
     @cached_property

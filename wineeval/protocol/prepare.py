@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
+lazy from scipy.stats import yeojohnson, yeojohnson_normmax
 
 from wineeval.data.schema import MISSING_LEVEL, Floats, Ints, Schema, as_dates
 from wineeval.data.target import Target, Values
@@ -40,7 +41,7 @@ class Preparer:
     @classmethod
     def learn(
         cls, coded: Floats, y: Values, schema: Schema, target: Target, steps: Steps
-    ) -> tuple["Preparer", Floats]:
+    ) -> tuple[Preparer, Floats]:
         """The preparer, and these rows as it transforms them."""
         plain, dates = schema.indices("number", "boolean", "date"), schema.indices("date")
         numbers = _numbers(coded, plain, dates)
@@ -104,7 +105,7 @@ class Preparer:
         """The table column that each output comes from."""
         return self._every_origin()[self.kept]
 
-    def only(self, columns: tuple[int, ...]) -> "Preparer":
+    def only(self, columns: tuple[int, ...]) -> Preparer:
         """Reading just these table columns, so that a search's fits do not each pay for the whole
         width; blank where they have no output."""
         outputs = np.isin(self._every_origin(), columns)
@@ -184,8 +185,6 @@ def _learn_unskewing(
     if how == "log":
         lowest = {int(i): float(numbers[:, i].min()) for i in measured[skew > SKEWED]}
         return [(i, low, 0.0 if low > 0 else 1 - low) for i, low in lowest.items()], []
-    from scipy.stats import yeojohnson_normmax
-
     powered = []
     for index in measured[np.abs(skew) > SKEWED]:
         column = numbers[:, index]
@@ -203,7 +202,5 @@ def _unskew(
         column = np.maximum(numbers[:, index], lowest)
         numbers[:, index] = np.log1p(column - lowest) if offset else np.log(column)
     for index, mean, sd, power in powered:
-        from scipy.stats import yeojohnson
-
         with np.errstate(over="ignore"):  # clipped later
             numbers[:, index] = yeojohnson((numbers[:, index] - mean) / sd, power)

@@ -28,7 +28,7 @@ class Steps:
     unskew: str | None = None
 
     @classmethod
-    def parse(cls, preparation: str) -> "Steps":
+    def parse(cls, preparation: str) -> Steps:
         """From a name such as `outliers:2+weak:0.1+log`."""
         pairs = [step.strip().partition(":")[::2] for step in preparation.split("+")]
         given = dict(pairs)

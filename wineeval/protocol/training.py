@@ -3,7 +3,7 @@
 from collections.abc import Callable, Hashable
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 from cachetools import LRUCache
@@ -16,8 +16,6 @@ from wineeval.protocol.balance import BALANCINGS, Recipe
 from wineeval.protocol.folds import Split, hold_out, k_fold
 from wineeval.protocol.prepare import Preparer
 from wineeval.protocol.steps import Steps, inliers
-
-T = TypeVar("T")
 
 MATRIX_BYTES = 384 << 20
 RECIPE_BYTES = 128 << 20
@@ -102,7 +100,7 @@ class Training:
             x, preparer = np.zeros((len(x), 1)) if narrow.blank else x, narrow
         return Sample(x, self.data.y[source], recipe.weight, source, preparer, recipe.note)
 
-    def inner(self, k: int) -> list[tuple["Training", Ints]]:
+    def inner(self, k: int) -> list[tuple[Training, Ints]]:
         """Up to k (training, test rows) pairs, split by the outer folds' rules before balancing."""
         seed = seed_for(self.source.seed, *self.key, "inner")
         splits = _cached(
@@ -114,7 +112,7 @@ class Training:
             self._part(split, "inner", k, i) for i, split in enumerate(splits) if _usable(split)
         ]
 
-    def validation(self, share: float) -> tuple["Training", Ints] | None:
+    def validation(self, share: float) -> tuple[Training, Ints] | None:
         """The training that is left, and the rows held out; None if there is nothing to hold."""
         seed = seed_for(self.source.seed, *self.key, "validation")
         split = _cached(
@@ -124,7 +122,7 @@ class Training:
         )
         return self._part(split, "validation", share) if _usable(split) else None
 
-    def _part(self, split: Split, *name: Hashable) -> tuple["Training", Ints]:
+    def _part(self, split: Split, *name: Hashable) -> tuple[Training, Ints]:
         return replace(self, key=(*self.key, *name), rows=split[0]), split[1]
 
     def _prepared(self) -> Floats:
@@ -167,7 +165,7 @@ def _usable(split: Split) -> bool:
     return len(split[0]) > 1 and len(split[1]) > 0
 
 
-def _cached(cache: "LRUCache[Hashable, Any]", key: Hashable, make: Callable[[], T]) -> T:
+def _cached[T](cache: LRUCache[Hashable, Any], key: Hashable, make: Callable[[], T]) -> T:
     if key in cache:
         return cache[key]
     value = make()

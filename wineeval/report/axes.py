@@ -3,6 +3,8 @@
 import re
 from typing import Any
 
+lazy import matplotlib
+
 from wineeval.report.text import printable
 
 BLUE, GREY, RED = "#1f77b4", "#a8b0b8", "#d62728"
@@ -19,8 +21,6 @@ def slug(text: str) -> str:
 
 def colour(index: int) -> Any:
     """Twenty, the strong ones first."""
-    import matplotlib
-
     return matplotlib.colormaps["tab20"](2 * index % 20 + index // 10 % 2)
 
 

@@ -29,7 +29,7 @@ class Table:
     @classmethod
     def of(
         cls, frame: pd.DataFrame, formats: Mapping[str, Callable[[float], str]] | None = None
-    ) -> "Table":
+    ) -> Table:
         cells = [
             [cell(value, (formats or {}).get(name)) for value in column.tolist()]
             for name, column in frame.items()
@@ -74,7 +74,7 @@ class Details:
     """Blocks that a page folds away."""
 
     title: str
-    blocks: list["Block"] = field(default_factory=list)
+    blocks: list[Block] = field(default_factory=list)
     is_open: bool = False
 
 

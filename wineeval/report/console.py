@@ -7,6 +7,8 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+lazy from tqdm import tqdm
+
 from wineeval.engine.listener import Listener
 from wineeval.models.model import Progress
 from wineeval.report.text import printable
@@ -27,8 +29,6 @@ class Console(Listener):
     @contextmanager
     def working(self, title: str) -> Iterator[Progress]:
         """A bar on a terminal or in a notebook; in a log, a line now and then."""
-        from tqdm import tqdm
-
         title = printable(title)
         if sys.stderr.isatty() or "ipykernel" in sys.modules:
             tqdm.monitor_interval = 0  # its thread would be copied into every forked worker

@@ -4,6 +4,7 @@ from dataclasses import replace
 from typing import Any
 
 import pandas as pd
+lazy from sklearn.tree import plot_tree
 
 from wineeval.analysis.audit import Audit
 from wineeval.analysis.readable import Tree
@@ -55,8 +56,6 @@ def tree_blocks(trial: str, tree: Tree, depth: int) -> list[Block]:
     levels = min(depth, 4)
 
     def draw(figure: Any) -> None:
-        from sklearn.tree import plot_tree
-
         plot_tree(
             tree.estimator,
             max_depth=levels - 1,

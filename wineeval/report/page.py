@@ -6,6 +6,7 @@ from functools import cache
 from jinja2 import Environment, PackageLoader
 
 from wineeval.report.blocks import Block, Plot
+lazy from wineeval.report.drawing import drawn
 
 
 def as_page(title: str, blocks: list[Block]) -> str:
@@ -28,6 +29,4 @@ def _templates() -> Environment:
 
 
 def _image(plot: Plot) -> str:
-    from wineeval.report.drawing import drawn
-
     return "data:image/svg+xml;base64," + b64encode(drawn(plot, "svg")).decode()

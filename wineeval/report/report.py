@@ -12,6 +12,8 @@ from wineeval.report.blocks import Block, Notes, Plot, flattened
 from wineeval.report.data import as_csv, as_json
 from wineeval.report.text import as_latex, as_markdown, as_terminal, markdown
 from wineeval.store.files import replacing
+lazy from wineeval.report.drawing import drawn
+lazy from wineeval.report.page import as_fragment, as_page
 
 
 @dataclass(frozen=True, repr=False)
@@ -37,8 +39,6 @@ class Report:
         """As table, markdown, csv, json, latex or html. Markdown links to the folder `plots`."""
         require_known("format", [format], FORMATS)
         if format == "html":
-            from wineeval.report.page import as_page
-
             return as_page(self.title, self.blocks)
         if format == "markdown":
             return f"# {markdown(self.title)}\n\n" * self.titled + as_markdown(self.blocks, plots)
@@ -50,8 +50,6 @@ class Report:
 
     def save_plots(self, folder: str | os.PathLike[str]) -> list[Path]:
         """Write each plot as a PNG file, and return their paths."""
-        from wineeval.report.drawing import drawn
-
         paths = []
         for plot in (block for block in flattened(self.blocks) if isinstance(block, Plot)):
             paths.append(Path(folder, f"{plot.name}.png"))
@@ -63,6 +61,4 @@ class Report:
         return "\n".join([self.render(), *self.notes])
 
     def _repr_html_(self) -> str:
-        from wineeval.report.page import as_fragment
-
         return as_fragment(self.blocks)

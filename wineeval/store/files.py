@@ -71,7 +71,7 @@ def reading(path: Path, what: str) -> Iterator[None]:
     """Whatever goes wrong in the block is reported as damage to that file."""
     try:
         yield
-    except (InputError, MemoryError):
+    except InputError, MemoryError:
         raise
     except FileNotFoundError:
         raise InputError(f"{path} does not exist") from None

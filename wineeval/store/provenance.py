@@ -14,8 +14,8 @@ import psutil
 from loky import cpu_count
 
 _LIBRARIES = (
-    *("wineeval", "numpy", "scipy", "pandas", "scikit-learn", "imbalanced-learn", "torch"),
-    *("xgboost", "xgboost-cpu"),
+    *("wineeval", "numpy", "scipy", "pandas"),
+    *("scikit-learn", "imbalanced-learn", "torch", "xgboost"),
 )
 
 
@@ -60,5 +60,5 @@ def _commit() -> str | None:
             subprocess.run(command, capture_output=True, text=True, timeout=5).stdout.strip()
             or None
         )
-    except (OSError, subprocess.TimeoutExpired):
+    except OSError, subprocess.TimeoutExpired:
         return None

@@ -78,7 +78,7 @@ class Trial:
         return vars(self) | {"scores": {name: vars(score) for name, score in self.scores.items()}}
 
     @classmethod
-    def restore(cls, stored: dict[str, Any]) -> "Trial":
+    def restore(cls, stored: dict[str, Any]) -> Trial:
         scores = {name: _score(score) for name, score in stored["scores"].items()}
         trial = replace(cls(**stored), scores=scores)
         if trial.status not in STATUSES or not all(isinstance(part, str) for part in trial.key):
@@ -106,7 +106,7 @@ class DataSummary:
     train_counts: list[list[int]]
     notes: list[str]
 
-    def difference(self, new: "DataSummary") -> str | None:
+    def difference(self, new: DataSummary) -> str | None:
         """Why scores on the two cannot be compared, if they cannot."""
         if self.target != new.target:
             changed = [k for k, v in vars(self.target).items() if v != getattr(new.target, k)]
@@ -133,7 +133,7 @@ class MetricSummary:
     highest: float | None
 
     @classmethod
-    def of(cls, metric: Metric) -> "MetricSummary":
+    def of(cls, metric: Metric) -> MetricSummary:
         lowest, highest = (bound if math.isfinite(bound) else None for bound in metric.bounds)
         return cls(metric.title, metric.higher_is_better, lowest, highest)
 

@@ -43,7 +43,7 @@ class StackedAdam:
         )  # fmt: skip
         torch.mul(self._over_rates, self._rates, out=self._parameters)
 
-    def take_over(self, other: "StackedAdam", members: list[int]) -> None:
+    def take_over(self, other: StackedAdam, members: list[int]) -> None:
         """Carry on from those members of `other`."""
         self._memory[:, self._positions] = other._memory[:, other._positions[members]]
         self._step_count.copy_(other._step_count)

@@ -12,6 +12,7 @@ from wineeval.models.ann.spec import Member, Settings
 from wineeval.models.model import Fitted, Model, Params, Progress, Task
 from wineeval.models.predictor import Predictor
 from wineeval.protocol.training import Sample
+lazy from wineeval.models.ann.trainer import train, warm_up
 
 FEWEST_VALIDATION_ROWS = 10
 # Training sets are gathered up to this size and then trained, so memory ignores their number.
@@ -29,8 +30,6 @@ class AnnModel(Model):
         import_module("wineeval.models.ann.trainer")
 
     def warm_up(self, device: str) -> None:
-        from wineeval.models.ann.trainer import warm_up
-
         warm_up(device)
 
     def cost(self, rows: int, columns: int, params: Params) -> float:
@@ -39,8 +38,6 @@ class AnnModel(Model):
     def fit(
         self, tasks: Sequence[Task], device: str, progress: Progress
     ) -> Iterator[tuple[int, Fitted]]:
-        from wineeval.models.ann.trainer import train
-
         first = 0
 
         def report(share: float) -> None:

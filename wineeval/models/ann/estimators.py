@@ -13,6 +13,7 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from wineeval.models.ann.spec import HIDDEN, Member, Settings
+lazy from wineeval.models.ann.trainer import train
 
 _FEWEST_VALIDATION_ROWS = 10
 
@@ -48,8 +49,6 @@ class _Ann(BaseEstimator):
         self.random_state = random_state
 
     def _train(self, x: NDArray[Any], y: NDArray[Any], n_classes: int) -> None:
-        from wineeval.models.ann.trainer import train
-
         settings = Settings(**{field.name: getattr(self, field.name) for field in fields(Settings)})
         random = check_random_state(self.random_state)
         held = _validation_rows(y if n_classes else np.zeros(len(y)), settings, random)  # [row]

@@ -10,7 +10,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
-from typing import Any, Generic, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -21,10 +21,8 @@ from wineeval.models.ann.spec import Member
 # Matrix kernels round differently when a matrix does not start on a cache line.
 CACHE_LINE_FLOATS = 16
 
-Block = TypeVar("Block")
 
-
-class Blocks(NamedTuple, Generic[Block]):
+class Blocks[Block](NamedTuple):
     """One entry for each layer that has the kind."""
 
     weights: list[Block]
@@ -49,7 +47,7 @@ class Layout:
     batch_size: int
 
     @classmethod
-    def of(cls, member: Member) -> "Layout":
+    def of(cls, member: Member) -> Layout:
         return cls(member.x.shape[1], member.settings.hidden, member.n_classes, member.batch_size)
 
     @property

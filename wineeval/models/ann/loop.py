@@ -45,7 +45,9 @@ class StackLoop:
                 torch.from_numpy(states).to(device, dtype),  # [member, state]
                 table.features,
             )
-        self.courses = list(map(Course, members, listed, table.train_starts, table.valid_starts))
+        self.courses = list(
+            map(Course, members, listed, table.train_starts, table.valid_starts, strict=True)
+        )
         self._unshared_seconds = clock(device) - started
 
     def run_round(self) -> list[tuple[int, Trained]]:

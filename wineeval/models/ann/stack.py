@@ -106,7 +106,7 @@ class Stack:
         states = self._state.index_select(0, positions.view(-1))  # [chosen x state]
         out[:, : self._layout.n_state] = states.view_as(positions)
 
-    def keeping(self, members: list[int]) -> "Stack":
+    def keeping(self, members: list[int]) -> Stack:
         """A smaller stack in which those members carry on exactly as they would have here."""
         states = self._state[self._positions[members]]  # [kept, state]
         kept = Stack(self._layout, [self._settings[m] for m in members], states, self._features)

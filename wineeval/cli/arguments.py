@@ -5,6 +5,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import fields
 from pathlib import Path
 from typing import Any, NoReturn
+lazy from importlib.metadata import version
 
 from wineeval.errors import InputError, require_known, unknown
 from wineeval.experiment import (
@@ -40,6 +41,13 @@ _RUN = "a run's folder, its run.json, or latest"
 
 
 class _Parser(argparse.ArgumentParser):
+    places: tuple[str, ...] = ()
+
+    def positional(self, name: str, metavar: str, about: str, nargs: str | None = None) -> None:
+        self.add_argument(name, nargs=nargs, metavar=metavar, help=about)
+        self.places += (name,)
+        self.usage = str(self.usage).replace("[options]", f"{metavar} [options]")
+
     def error(self, message: str) -> NoReturn:
         raise InputError(message)
 
@@ -58,9 +66,7 @@ class _Parser(argparse.ArgumentParser):
             group.add_argument(flag(spec.name), help=spec.metadata["about"], **how)
 
     def table(self, but: Collection[str] = ()) -> None:
-        self.add_argument(
-            "data", nargs="?", metavar="DATA", help="red (default), white, both, or a file"
-        )
+        self.positional("data", "DATA", "red (default), white, both, or a file", "?")
         self.options("the question", Question, but=["data", *Reading.names(), *but])
         self.options("reading a file", Reading)
         self.config()
@@ -104,8 +110,9 @@ def parse(argv: Sequence[str]) -> dict[str, Any]:
         arguments.insert(0, "run")
     top, commands = _parsers()
     found, extra = top.parse_known_args(arguments)
+    places = commands[found.command].places
     if extra and extra[0].startswith("-"):
-        known = commands[found.command]._option_string_actions
+        known = [flag(name) for name in vars(found) if name not in ("command", "formats", *places)]
         raise unknown(f"option of {found.command}", extra[0].partition("=")[0], known)
     if extra:
         raise InputError(f"unexpected {extra[0]!r}; separate the items of a list with commas")
@@ -121,7 +128,12 @@ def _parsers() -> tuple[_Parser, dict[str, _Parser]]:
     slots = top.add_subparsers(dest="command", metavar="COMMAND")
     commands = {
         name: slots.add_parser(
-            name, help=about, description=about, epilog=_EXIT_CODES, allow_abbrev=False
+            name,
+            usage=f"wineeval {name} [options]",
+            help=about,
+            description=about,
+            epilog=_EXIT_CODES,
+            allow_abbrev=False,
         )
         for name, about in COMMANDS.items()
     }
@@ -138,7 +150,7 @@ def _parsers() -> tuple[_Parser, dict[str, _Parser]]:
 
     listing.output(plots=False)
 
-    report.add_argument("runs", nargs="+", metavar="RUN", help=_RUN)
+    report.positional("runs", "RUN", _RUN, "+")
     report.options("metrics", Experiment, only=["metrics", "sort"])
     report.options("view", View)
     report.add_argument("--update", metavar="FILE", help="rewrite the marked block of this file")
@@ -148,11 +160,11 @@ def _parsers() -> tuple[_Parser, dict[str, _Parser]]:
     )
     report.output()
 
-    compare.add_argument("base", metavar="BASE", help=_RUN)
-    compare.add_argument("new", metavar="NEW", help=_RUN)
+    compare.positional("base", "BASE", _RUN)
+    compare.positional("new", "NEW", _RUN)
     compare.verdict()
 
-    check.add_argument("base", metavar="BASE", help=_RUN)
+    check.positional("base", "BASE", _RUN)
     check.add_argument(
         "--against", metavar="GITREF", help="also time this commit's code and today's"
     )
@@ -181,7 +193,7 @@ def _parsers() -> tuple[_Parser, dict[str, _Parser]]:
     audit.output()
 
     for command in (explain, fit):
-        command.add_argument("run", metavar="RUN", help=_RUN)
+        command.positional("run", "RUN", _RUN)
         command.add_argument("--trial", metavar="NAME", help="such as forest/smote (the winner)")
         command.refitting("balance", "prepare", "sort")
         command.options("where", Execution, only=WHERE)
@@ -191,23 +203,18 @@ def _parsers() -> tuple[_Parser, dict[str, _Parser]]:
     fit.add_argument("--out", required=True, metavar="MODEL", help="the file to write")
     fit.add_argument("--overwrite", action="store_true", help="replace that file")
 
-    predict.add_argument("model", metavar="MODEL", help="a file that `fit` wrote")
-    predict.add_argument("data", metavar="FILE", help="the rows to predict")
+    predict.positional("model", "MODEL", "a file that `fit` wrote")
+    predict.positional("data", "FILE", "the rows to predict")
     predict.add_argument(
         "--trust", metavar="a.B,c.D", action="append", help="outside types to load"
     )
     predict.add_argument("--keep", metavar="a,b", help="columns to copy into the output")
     predict.options("reading a file", Reading)
     predict.output("csv", plots=False)
-    for name, command in commands.items():
-        places = [action.metavar for action in command._get_positional_actions()]
-        command.usage = " ".join(["wineeval", name, *map(str, places), "[options]"])
     return top, commands
 
 
 class _Version(argparse.Action):
     def __call__(self, parser: argparse.ArgumentParser, *_: Any) -> None:
-        from importlib.metadata import version
-
         print(version("wineeval"))
         parser.exit()

@@ -4,12 +4,12 @@ from pathlib import Path
 
 import pytest
 
-from bench.arguments import COMMANDS
 from tests.protocol.tables import mixed
+from wineeval.cli.arguments import COMMANDS
 
 LOADED = """
 import sys
-from bench.cli import execute
+from wineeval.cli.main import execute
 try:
     code = execute(sys.argv[1:])
 except SystemExit as stop:

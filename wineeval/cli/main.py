@@ -7,9 +7,11 @@ import sys
 from collections.abc import Sequence
 from typing import NoReturn
 
-from bench.arguments import parse
+from wineeval.cli.arguments import parse
 from wineeval.errors import InputError
 from wineeval.threads import ONE_THREAD
+lazy from wineeval.cli import commands
+lazy from wineeval.engine import pool
 
 BAD_INPUT, INTERRUPTED, PIPE_CLOSED = 2, 130, 141
 
@@ -28,9 +30,6 @@ def main() -> NoReturn:
 def execute(argv: Sequence[str], process_is_fresh: bool = False) -> int:
     try:
         options = parse(argv)
-        from bench import commands
-        from wineeval.engine import pool
-
         pool.process_is_fresh = process_is_fresh
         code = commands.dispatch(options)
         sys.stdout.flush()
