@@ -41,6 +41,8 @@ def test_an_installed_copy_prints_the_leaderboard(source, tmp_path):
     assert all(
         file.startswith(str(site)) for file in run(sys.executable, "-c", WHERE, **installed).split()
     )
+    shutil.rmtree(site / "bench")  # another package of that name may take its place
+    (site / "bench.py").write_text("raise SystemExit('not ours')")
     wineeval = site / "bin" / "wineeval"
     assert "gnb" in run(wineeval, "white", "--models", "gnb", "--balance", "none", **installed)
     assert "<table>" in run(wineeval, "report", "latest", "--format", "html", **installed)

@@ -84,7 +84,7 @@ def test_a_model_that_needs_pickle_is_refused_when_it_is_saved():
 def test_a_damaged_or_newer_model_is_named():
     Path("bad.zip").write_text("not a zip")
     with zipfile.ZipFile("newer.zip", "w") as file:
-        file.writestr("model.json", json.dumps({"format_version": 2}))
+        file.writestr("model.json", json.dumps({"format_version": 99}))
     for name, message in (
         ("bad", "damaged"),
         ("newer", "newer than"),

@@ -99,3 +99,11 @@ def test_red_is_told_from_white(cli):
     words = "run both --target type --models tree --balance none --format csv --features"
     row = cli(words, f"{features},total sulfur dioxide,pH").table.iloc[0]
     assert (row["accuracy"], row["point_auc"]) == pytest.approx((0.965, 0.954), abs=0.01)
+
+
+def test_no_run_prints_a_deprecation_warning():
+    command = [sys.executable, "-W", "always", "-m", "bench", "--folds", "2", "--epochs", "1"]
+    Path("t.csv").write_text(mixed(80).to_csv(index=False))
+    done = subprocess.run([*command, "t.csv", "--target", "y", "--out", "a"], capture_output=True)
+    assert (done.returncode, b"warning" in done.stderr.lower()) == (0, False), done.stderr
+    assert not Path("a/workers.log").exists()

@@ -1,6 +1,9 @@
+import subprocess
+import sys
 from dataclasses import replace
 
 import pytest
+import torch
 
 from tests.protocol.tables import ask, split
 from tests.running import evaluate, scores, trials
@@ -8,6 +11,9 @@ from wineeval.engine.jobs import fold_costs, pack
 from wineeval.engine.plan import Supplied, make_plan, trial_keys
 from wineeval.engine.scheduler import cpu_count, worker_count
 from wineeval.experiment import Execution
+from wineeval.models import estimator
+from wineeval.models.ann import trainer
+from wineeval.models.ann.layout import Layout
 from wineeval.models.ann.trainer import cuda_available
 
 
@@ -47,3 +53,27 @@ def test_every_fold_is_packed_once_and_only_one_worker_gets_the_card(device, slo
     if device == "cuda":
         assert {job.label for job in taken[0]} == {"ann2", "ann4", "ann7", "xgboost"}
         assert [len(job.units) for job in taken[0][:3]] == [10] * 3
+
+
+def test_only_a_worker_looks_for_the_card():
+    script = "import contextlib, sys, wineeval\nwith contextlib.suppress(wineeval.InputError):\n"
+    script += "  wineeval.evaluate(models='ann2', device='cuda', balance='none', epochs=1)\n"
+    assert not subprocess.call([sys.executable, "-c", script + "sys.exit('torch' in sys.modules)"])
+
+
+@pytest.mark.parametrize("hidden", [(32, 16), (16, 32, 64, 16), (1000, 10)])
+def test_a_stack_on_the_card_stays_within_the_norm_kernels_grid(hidden):
+    members = trainer._largest_stack(Layout(11, hidden, 6, 64), torch.device("cuda"))
+    assert 30_000 < members * max(hidden[:-1]) <= 65_535
+
+
+def test_a_library_without_openmp_says_how_to_get_it(monkeypatch):
+    def resolve(name, real=estimator.resolve_name):
+        if name.startswith("xgboost"):
+            raise ValueError("Library could not be loaded. " * 20 + "@rpath/libomp.dylib")
+        return real(name)
+
+    monkeypatch.setattr(estimator, "resolve_name", resolve)
+    found = trials(evaluate("red", models="xgboost,gnb"))
+    assert (found["gnb"].ok, found["xgboost"].status) == (True, "failed")
+    assert "brew install libomp" in found["xgboost"].note

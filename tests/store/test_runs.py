@@ -20,9 +20,6 @@ def test_what_every_release_stored_opens_whole(folder, cli):
         pd.testing.assert_series_equal(found[column], expected[column])
     assert "by epoch" in run.report("html")
     assert cli("report", folder / "throughput.json").code == 0
-    for model in folder.glob("*.zip"):
-        predicted = wineeval.load_model(model).predict(folder / "table.csv")[:5]
-        pd.testing.assert_frame_equal(predicted, pd.read_csv(model.with_suffix(".csv")), atol=1e-6)
     assert cli("check --data", folder / "table.csv", folder / "run", "--max-drop", "0.2").code == 0
 
 

@@ -12,8 +12,9 @@ from wineeval.data.dataset import Dataset
 from wineeval.data.schema import Ints
 from wineeval.data.shuffle import seed_for
 from wineeval.engine.briefing import describe
+from wineeval.engine.card import on_device
 from wineeval.engine.listener import Listener
-from wineeval.engine.plan import Plan, Supplied, load_data, make_plan, on_device, plan_metrics
+from wineeval.engine.plan import Plan, Supplied, load_data, make_plan, plan_metrics
 from wineeval.engine.running import run_trials
 from wineeval.engine.trials import Scorer
 from wineeval.errors import require_known

@@ -15,7 +15,7 @@ from wineeval.errors import InputError, one_line
 from wineeval.experiment import Reading
 from wineeval.options import names
 from wineeval.protocol.outcome import Output
-from wineeval.store.saved_model import Saved, read_model, write_model
+from wineeval.store.saved.model import Saved, read_model, write_model
 from wineeval.wording import listed
 
 _ROWS_AT_ONCE = 50_000

@@ -10,6 +10,7 @@ from wineeval.api.call import Call, Data
 from wineeval.api.keywords import Names, QuestionOptions, RunOptions
 from wineeval.api.runs import RUN_OPTIONS
 from wineeval.data.dataset import load_dataset
+from wineeval.engine.card import on_device
 from wineeval.engine.plan import make_plan
 from wineeval.engine.throughput import measure_throughput
 from wineeval.errors import InputError
@@ -64,9 +65,11 @@ def throughput(
     experiment = call.experiment()
     experiment = replace(experiment, epochs=experiment.epochs or _TIMED_EPOCHS)
     dataset = load_dataset(experiment, call.supplied.frames)
-    plan = make_plan(experiment, call.supplied, dataset, [])
+    plan = on_device(make_plan(experiment, call.supplied, dataset, []), execution.device)
     measurements = measure_throughput(plan, sweep, execution, call.listener)
-    timings = Timings(dataset.name, dataset.fingerprint(), provenance(1), measurements)
+    timings = Timings(
+        dataset.name, dataset.fingerprint(), provenance(1, card=plan.card), measurements
+    )
     folder = Path(execution.out) if execution.out else new_folder(f"throughput-{dataset.name}")
     write_timings(timings, folder / TIMINGS)
     call.listener.say(f"stored in {folder}")

@@ -1,6 +1,6 @@
 """Going on from a stored run: explaining a trial, and saving one to predict with."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Unpack
 
@@ -18,13 +18,14 @@ from wineeval.engine.entries import split_name
 from wineeval.engine.refit import Refit
 from wineeval.errors import InputError, require_known, unknown
 from wineeval.experiment import EXPLANATIONS
+from wineeval.models.plain.forms import plain_form
 from wineeval.options import names, parsed, whole
 from wineeval.report import explanation
 from wineeval.report.blocks import Block
 from wineeval.report.report import Report
 from wineeval.store.provenance import provenance
 from wineeval.store.record import Trial
-from wineeval.store.saved_model import Saved
+from wineeval.store.saved.model import Saved
 
 
 def explain(
@@ -80,6 +81,8 @@ def fit(run: RunLike, trial: str | None = None, **options: Unpack[CheckOptions])
     chosen = _Choice.of(run, trial, call)
     refit = chosen.refit([chosen.trial.model])
     data, predictor = refit.plan.data, refit.on_all_rows(chosen.trial.key)
+    if not refit.plan.contenders[chosen.trial.model].model.outside:
+        predictor = replace(predictor, estimator=plain_form(predictor.estimator))
     counts = np.bincount(data.y) if data.target.classes else np.empty(0, np.int64)
     about = {"trial": chosen.trial.name, "data": data.name, "rows": len(data.y), **provenance(1)}
     model = FittedModel(

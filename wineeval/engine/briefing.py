@@ -5,10 +5,7 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from wineeval.data.copies import first_of_each, identical_rows
 from wineeval.data.dataset import Dataset
-from wineeval.data.leaks import giveaways
-from wineeval.data.schema import Ints
 from wineeval.experiment import Experiment
 from wineeval.protocol.folds import Fold, fold_notes, folds_digest
 from wineeval.protocol.prepare import MOST_CATEGORIES
@@ -60,16 +57,7 @@ def describe(data: Dataset) -> list[str]:
         notes.append(
             f"only the {MOST_CATEGORIES} commonest values are told apart in {listed(many)}"
         )
-    if leaks := giveaways(data.x, data.y, target, _one_row_a_copy(data)):
-        names = listed(repr(columns[index].name) for index in leaks)
-        notes.append(f"WARNING: {names} alone gives the target away; if it is a leak, --drop it")
     return notes
-
-
-def _one_row_a_copy(data: Dataset) -> Ints:
-    return (
-        first_of_each(identical_rows(data.x)) if data.copies == "group" else np.arange(len(data.y))
-    )
 
 
 def _by_reason(left_out: dict[str, str]) -> Iterable[str]:

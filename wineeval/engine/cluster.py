@@ -6,7 +6,7 @@ from contextlib import suppress
 from typing import Any
 from uuid import uuid4
 
-from distributed import Client, WorkerPlugin, get_worker, wait
+from distributed import Client, WorkerPlugin, get_worker
 
 from wineeval.engine.pool import POLL_SECONDS, LocalPool
 from wineeval.engine.worker import Ended, Job
@@ -32,14 +32,16 @@ class ClusterPool:
             raise InputError(f"the cluster cannot run the trials: {one_line(error)}") from None
         self.slots = sum(self._client.nthreads().values())
         self._idle_polls = 0
+        self._any_done = threading.Event()
 
     def submit(self, slot: int, job: Job, seconds: float) -> None:
         # Equal submits would merge without pure=False.
         self._futures[slot] = self._client.submit(_work, self._name, job, seconds, pure=False)
+        self._futures[slot].add_done_callback(lambda _: self._any_done.set())
 
     def poll(self) -> list[tuple[int, Any]]:
-        with suppress(Exception):  # a timeout, or an error that `result` repeats
-            wait(list(self._futures.values()), POLL_SECONDS, return_when="FIRST_COMPLETED")
+        self._any_done.wait(POLL_SECONDS)  # Dask's own `wait` needs a default client
+        self._any_done.clear()
         found = []
         try:
             for slot in [slot for slot, future in self._futures.items() if future.done()]:

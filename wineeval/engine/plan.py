@@ -7,17 +7,16 @@ from typing import Any
 
 import numpy as np
 
-from wineeval.data.dataset import Dataset, Frames, load_dataset
+from wineeval.data.dataset import Dataset, Frames
 from wineeval.engine.entries import Entry, read_entries, split_name
 from wineeval.engine.search import Search, make_candidates
 from wineeval.errors import InputError, one_line, require_known
 from wineeval.experiment import Experiment
 from wineeval.models.model import Model, Params
 from wineeval.models.outside import Unavailable, find_model
-from wineeval.models.registry import MODELS
 from wineeval.protocol.balance import BALANCINGS, fitted_as
-from wineeval.protocol.copy_rule import settle_copies
 from wineeval.protocol.folds import Fold, make_folds
+from wineeval.protocol.leaks import honest_dataset
 from wineeval.protocol.metrics import DEFAULT_SORT, Metric, chosen_metrics, find_metric
 from wineeval.protocol.steps import Steps
 from wineeval.store.record import Key
@@ -55,6 +54,7 @@ class Plan:
     contenders: dict[str, Contender]
     sort: Metric
     device: str = "cpu"
+    card: str | None = None
     probe: Callable[..., Any] | None = None
 
     def training_rows(self, balance: str) -> int:
@@ -64,7 +64,7 @@ class Plan:
 
 
 def load_data(experiment: Experiment, supplied: Supplied) -> tuple[Dataset, list[Fold]]:
-    data = settle_copies(load_dataset(experiment, supplied.frames), experiment.copies)
+    data = honest_dataset(experiment, supplied.frames)
     return data, make_folds(data, experiment)
 
 
@@ -123,17 +123,6 @@ def obstacle(plan: Plan, key: Key) -> tuple[str, str] | None:
     if changes_columns and model.takes_raw_table(data, contender.params):
         return "skipped", "it takes the raw table, whose columns are not dropped or transformed"
     return None
-
-
-def on_device(plan: Plan, device: str, is_local: bool = True) -> Plan:
-    """`auto` is the CPU, because the CUDA path has not been measured on a card."""
-    if device != "cuda":
-        return plan
-    users = [each.model for each in plan.contenders.values() if each.model.cuda]
-    if is_local:
-        for model in users or [MODELS["ann2"]]:
-            model.warm_up(device)
-    return replace(plan, device=device)
 
 
 def load_libraries(plan: Plan, keys: Collection[Key], stacks: bool) -> None:

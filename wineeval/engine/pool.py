@@ -8,7 +8,7 @@ import sys
 import time
 import warnings
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import closing, suppress
 from multiprocessing.connection import wait
 from pathlib import Path
 from typing import Any, Protocol
@@ -56,6 +56,15 @@ def pickled(plan: Plan) -> bytes:
         raise InputError(
             f"a model or metric cannot be sent to workers: {one_line(error)}"
         ) from None
+
+
+def run_alone(plan: Plan, job: Job, seconds: float) -> Any:
+    """The job's first message, from a worker of its own."""
+    with closing(LocalPool(plan if can_fork(plan) else pickled(plan), 1)) as pool:
+        pool.submit(0, job, seconds)
+        while not (messages := pool.poll()):
+            continue
+        return messages[0][1]
 
 
 class LocalPool:

@@ -7,9 +7,10 @@ import numpy as np
 
 from wineeval.data.dataset import Dataset
 from wineeval.engine.briefing import summarise
+from wineeval.engine.card import on_device
 from wineeval.engine.fitting import FoldResult
 from wineeval.engine.listener import Listener
-from wineeval.engine.plan import Plan, Supplied, load_data, make_plan, on_device
+from wineeval.engine.plan import Plan, Supplied, load_data, make_plan
 from wineeval.engine.running import require_same_data
 from wineeval.engine.trials import fit_once
 from wineeval.experiment import Execution, Experiment

@@ -5,6 +5,7 @@ from contextlib import closing
 from pathlib import Path
 
 from wineeval.engine.briefing import summarise
+from wineeval.engine.card import on_device
 from wineeval.engine.entries import read_entries
 from wineeval.engine.listener import Listener
 from wineeval.engine.plan import (
@@ -13,7 +14,6 @@ from wineeval.engine.plan import (
     load_data,
     make_plan,
     obstacle,
-    on_device,
     plan_metrics,
     trial_keys,
 )
@@ -115,7 +115,7 @@ def start_record(
 ) -> Record:
     modules = [each.model.summary for each in plan.contenders.values() if each.model.outside]
     described = {metric.name: MetricSummary.of(metric) for metric in metrics}
-    made_with = provenance(worker_count(execution), modules)
+    made_with = provenance(worker_count(execution), modules, plan.card)
     return Record(plan.experiment, summary, plan.sort.name, described, made_with)
 
 

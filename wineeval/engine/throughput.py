@@ -6,7 +6,6 @@ import sys
 import threading
 import time
 from collections.abc import Callable
-from contextlib import closing
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -18,8 +17,8 @@ from wineeval.data.shuffle import shuffled
 from wineeval.engine.calibration import calibrate
 from wineeval.engine.fitting import Context, Emit
 from wineeval.engine.listener import Listener
-from wineeval.engine.plan import Plan, load_libraries, obstacle, on_device
-from wineeval.engine.pool import LocalPool, can_fork, pickled
+from wineeval.engine.plan import Plan, load_libraries, obstacle
+from wineeval.engine.pool import can_fork, run_alone
 from wineeval.engine.worker import Ended
 from wineeval.experiment import Execution, Sweep
 from wineeval.models.model import Fitted
@@ -44,7 +43,6 @@ def measure_throughput(
         for stack in (sweep.stacks if contender.model.stacks else (1,))
     ]
     wanted = list({each.name: each for each in wanted}.values())
-    on_device(plan, execution.device)
     costs = [plan.contenders[m.model].model.cost(m.rows, 1, {}) * m.stack + 0.02 for m in wanted]
     found = []
     with listener.working(f"{len(wanted)} measurements") as progress:
@@ -68,14 +66,10 @@ def _measure(plan: Plan, blank: Measurement, samples: int, timeout: float) -> Me
         return replace(blank, status=blocked[0], note=blocked[1])
     if can_fork(plan):
         load_libraries(plan, [key], stacks=True)
-    with closing(LocalPool(plan if can_fork(plan) else pickled(plan), 1)) as pool:
-        pool.submit(0, _TimingJob(key, blank, samples), timeout)
-        while True:
-            for _, message in pool.poll():
-                if isinstance(message, Ended):
-                    return replace(blank, status=message.status, note=message.reason)
-                if isinstance(message, Measurement):
-                    return message
+    answer = run_alone(plan, _TimingJob(key, blank, samples), timeout)
+    if isinstance(answer, Ended):
+        return replace(blank, status=answer.status, note=answer.reason)
+    return answer
 
 
 def _resized(data: Dataset, rows: int) -> Dataset:

@@ -3,6 +3,7 @@
 import inspect
 import random
 import sys
+import warnings
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pkgutil import resolve_name
@@ -39,7 +40,12 @@ class EstimatorModel(Model):
         return None if self._factory(target) else f"it does not {target.kind}"
 
     def load(self, target: Target) -> None:
-        self.build({}, target)
+        try:
+            self.build({}, target)
+        except Exception as error:
+            if "libomp" in str(error):  # said somewhere in a page of text
+                raise ImportError("it needs OpenMP; on macOS: brew install libomp") from error
+            raise
 
     def build(self, params: Params, target: Target) -> Any:
         """An unfitted estimator. A default that this kind's estimator lacks is passed over."""
@@ -61,11 +67,11 @@ class EstimatorModel(Model):
     def check(self, params: Params, target: Target) -> None:
         require_known("parameter", params, self.parameter_names(target))
         try:
-            for part in _parts(self.build(params, target)):
-                if hasattr(part, "_parameter_constraints"):
-                    part._validate_params()
+            parts = _parts(self.build(params, target))
         except (ValueError, TypeError) as error:
             raise InputError(str(error)) from None
+        for part in parts:
+            _check_values(part)
 
     def takes_raw_table(self, data: Dataset, params: Params) -> bool:
         if self.raw is not None:
@@ -110,6 +116,19 @@ def _parameters(estimator: Any) -> Params:
 def _parts(estimator: Any) -> list[Any]:
     nested = _parameters(estimator).values()
     return [estimator, *(v for v in nested if hasattr(v, "get_params") and not inspect.isclass(v))]
+
+
+def _check_values(part: Any) -> None:
+    """scikit-learn's `fit` checks the parameters before the rows, so it is given none."""
+    home = getattr(getattr(part, "fit", None), "__module__", "")
+    if not home.startswith(("sklearn.", "imblearn.")) or len(_parts(part)) > 1:
+        return
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            clone(part).fit(np.empty((0, 0)), np.empty(0))
+    except Exception as error:
+        if f"parameter of {type(part).__name__} " in str(error):
+            raise InputError(str(error)) from None
 
 
 def _as_estimator_wants(value: Any, default: Any) -> Any:

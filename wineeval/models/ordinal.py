@@ -7,23 +7,12 @@ import numpy as np
 import pandas as pd
 
 from wineeval.data.copies import first_of_each, identical_rows, same_in_both
-from wineeval.data.schema import Floats
 from wineeval.data.target import Target, Values
 from wineeval.models.estimator import EstimatorModel
 from wineeval.models.model import Fitted, Task
+from wineeval.models.plain.trees import CutRegressor
 
 _FIXED = ("bootstrap", "oob_score")
-
-
-@dataclass
-class CutRegressor:
-    """Class i lies between `cuts[i - 1]` and `cuts[i]`."""
-
-    regressor: Any
-    cuts: Floats
-
-    def predict(self, x: Floats) -> Any:
-        return np.searchsorted(self.cuts, self.regressor.predict(x))
 
 
 @dataclass(frozen=True)

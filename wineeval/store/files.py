@@ -75,6 +75,10 @@ def reading(path: Path, what: str) -> Iterator[None]:
         raise
     except FileNotFoundError:
         raise InputError(f"{path} does not exist") from None
+    except (PermissionError, IsADirectoryError, NotADirectoryError) as error:
+        raise InputError(f"cannot read {path}: {str(error.strerror).lower()}") from None
+    except ImportError as error:
+        raise InputError(f"{path} needs a module that is not installed ({error})") from None
     except Exception as error:  # damage surfaces as errors of many types
         raise InputError(f"{path} is damaged, or is no {what} ({one_line(error)})") from None
 

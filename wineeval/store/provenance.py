@@ -17,15 +17,16 @@ _LIBRARIES = (
     *("wineeval", "numpy", "scipy", "pandas"),
     *("scikit-learn", "imbalanced-learn", "torch", "xgboost"),
 )
+_DISTRIBUTIONS = {"sklearn": "scikit-learn", "imblearn": "imbalanced-learn"}
 
 
-def provenance(jobs: int, modules: Iterable[str] = ()) -> dict[str, Any]:
+def provenance(jobs: int, modules: Iterable[str] = (), card: str | None = None) -> dict[str, Any]:
     """`modules` are those that outside models come from."""
     versions = {"python": platform.python_version()}
     for name in _LIBRARIES:
         with suppress(PackageNotFoundError):
             versions[name] = version(name)
-    for module in {name.partition(".")[0] for name in modules} - {"sklearn", "imblearn"}:
+    for module in {name.partition(".")[0] for name in modules} - set(_DISTRIBUTIONS):
         if found := getattr(sys.modules.get(module), "__version__", None):
             versions.setdefault(module, str(found))
     hardware = {
@@ -35,14 +36,25 @@ def provenance(jobs: int, modules: Iterable[str] = ()) -> dict[str, Any]:
         "memory_gib": round(psutil.virtual_memory().total / 2**30),
         "jobs": jobs,
     }
-    if (torch := sys.modules.get("torch")) and torch.version.cuda and torch.cuda.is_initialized():
-        hardware["gpu"] = torch.cuda.get_device_name()
+    if card:
+        hardware["gpu"] = card
     return {
         "created": datetime.now(UTC).isoformat(timespec="seconds"),
         "commit": _commit(),
         "versions": versions,
         "hardware": hardware,
     }
+
+
+def version_changes(saved: dict[str, str], modules: Iterable[str]) -> str:
+    """Of the libraries behind these modules, those that are not at the saved version."""
+    changes = []
+    for name in sorted(_DISTRIBUTIONS.get(module, module) for module in modules):
+        with suppress(PackageNotFoundError):
+            was = saved.get(name) or saved.get(f"{name}-cpu")
+            if was and name not in ("numpy", "wineeval") and was != version(name):
+                changes.append(f"{name} {was} then, {version(name)} now")
+    return ", ".join(changes)
 
 
 def _cpu_name() -> str:

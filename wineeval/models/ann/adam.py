@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import torch
 from torch import Tensor
+from torch.optim.adam import adam
 
 from wineeval.models.ann.spec import Settings
 
@@ -29,15 +30,13 @@ class StackedAdam:
         self._over_rates, self._first_moment, self._second_moment = self._memory
         torch.div(parameters, self._rates, out=self._over_rates)
         self._step_count = parameters.new_zeros((), dtype=torch.float32)  # []
-        self._one = torch.ones_like(self._step_count)  # []
 
     def step(self) -> None:
         if self._decays is not None:
             self._gradient.addcmul_(self._parameters, self._decays)
-        self._step_count.add_(self._one)
-        torch._fused_adam_(
+        adam(
             [self._over_rates], [self._gradient], [self._first_moment], [self._second_moment], [],
-            [self._step_count],
+            [self._step_count], fused=True,
             lr=1.0, beta1=0.9, beta2=0.999, weight_decay=0.0, eps=1e-8,
             amsgrad=False, maximize=False,
         )  # fmt: skip

@@ -6,6 +6,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from wineeval.models.plain.formulas import softmax
+
 NORM_EPSILON = 1e-5
 _ROWS_AT_ONCE = 4096  # keeps a long table's activations in cache
 
@@ -28,9 +30,7 @@ class Network:
         """Probabilities [row, class] for standardised `x` [row, feature]."""
         if not self.n_classes:
             raise ValueError("a regression network has no class probabilities")
-        logits = self._outputs(x)  # [row, class]
-        odds = np.exp(logits - logits.max(axis=1, keepdims=True))  # [row, class]
-        return odds / odds.sum(axis=1, keepdims=True)
+        return softmax(self._outputs(x))
 
     def predict(self, x: NDArray[Any]) -> NDArray[Any]:
         """Class codes, or numbers on the target's own scale: [row]."""

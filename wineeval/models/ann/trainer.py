@@ -19,6 +19,8 @@ __all__ = ["Trained", "cuda_available", "train", "warm_up"]
 # Beyond this many floats in one step, a CPU stack loses more to cache misses than it saves.
 _CPU_STACK_FLOATS = 2_000_000
 _CUDA_STACK_MEMBERS = 4096
+# The norm kernel's grid has a row for each channel of each member.
+_CUDA_NORM_GROUPS = 65_535
 _SECONDS_BETWEEN_REPORTS = 0.25
 
 
@@ -110,7 +112,7 @@ def _largest_stack(layout: Layout, device: torch.device) -> int:
     if layout.batch_size % CACHE_LINE_FLOATS:
         return 1  # its activations would be aligned, and so rounded, by position
     if device.type == "cuda":
-        return _CUDA_STACK_MEMBERS
+        return max(1, min(_CUDA_STACK_MEMBERS, _CUDA_NORM_GROUPS // max(layout.widths[1:-1])))
     # Beside each parameter: its gradient, its rate and three numbers of Adam's.
     floats = 6 * layout.n_parameters + 3 * sum(layout.widths) * layout.batch_size
     return max(1, _CPU_STACK_FLOATS // floats)

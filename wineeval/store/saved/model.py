@@ -1,12 +1,10 @@
-"""A saved model: a zip of model.json and estimator.skops. Nothing in it is pickled."""
+"""A saved model: a zip of model.json and what it names. Nothing in it is pickled."""
 
 import json
-import sys
+import warnings
 import zipfile
 from collections.abc import Collection
 from dataclasses import asdict, dataclass
-from functools import cache
-from importlib import import_module
 from pathlib import Path
 from typing import Any
 
@@ -15,26 +13,18 @@ import numpy as np
 from wineeval.data.schema import Column, Ints, Schema
 from wineeval.data.target import Target
 from wineeval.errors import InputError, one_line
-from wineeval.models.outside import make_cwd_importable
+from wineeval.models.plain.forms import is_plain
+from wineeval.models.plain.trees import DamagedTreeError
 from wineeval.models.predictor import Predictor
 from wineeval.protocol.prepare import Preparer
 from wineeval.store.files import reading, replacing, to_json, versioned
+from wineeval.store.provenance import version_changes
+from wineeval.store.saved import format_1, outside
+from wineeval.store.saved.archive import Archive
+from wineeval.store.saved.arrays import packed, unpacked
 
-FORMAT_VERSION = 1
-# What the built-in models hold beyond skops' own list. Saved files name these classes, so moving
-# one needs a migration.
-TRUSTED = (
-    "sklearn.tree._tree.Tree",
-    "wineeval.models.ann.network.Network",
-    "wineeval.models.ordinal.CutRegressor",
-    "wineeval.models.svm.RbfClassifier",
-    "wineeval.models.svm.RbfMachine",
-    "wineeval.models.svm.Rescaled",
-    "xgboost.core.Booster",
-    "xgboost.sklearn.XGBClassifier",
-    "xgboost.sklearn.XGBRegressor",
-    "numpy.dtype",
-)
+FORMAT_VERSION = 2
+_OUTSIDE = "estimator.skops"
 
 
 @dataclass(frozen=True)
@@ -52,18 +42,6 @@ class Saved:
 def write_model(saved: Saved, path: Path) -> list[str]:
     """Returns the types that loading it must be told to trust."""
     predictor, preparer = saved.predictor, saved.predictor.preparer
-    try:
-        estimator = _skops().dumps(predictor.estimator)
-        types = _skops().get_untrusted_types(data=estimator)
-        foreign = [name for name in types if name not in TRUSTED]
-        if foreign:
-            make_cwd_importable()
-            _skops().loads(estimator, trusted=types)
-    except Exception as error:
-        hint = "its classes and functions must be importable by name, so no lambda"
-        raise InputError(
-            f"this model cannot be saved without pickle ({one_line(error)}); {hint}"
-        ) from None
     described = {
         "format_version": FORMAT_VERSION,
         "about": saved.about,
@@ -75,31 +53,31 @@ def write_model(saved: Saved, path: Path) -> list[str]:
         "by_argmax": predictor.by_argmax,
         "preparer": preparer and json.loads(json.dumps(vars(preparer), default=np.ndarray.tolist)),
     }
+    foreign: list[str] = []
     with (
         replacing(path) as draft,
         zipfile.ZipFile(draft, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as file,
     ):
+        if is_plain(predictor.estimator):
+            described["estimator"] = packed(predictor.estimator, file)
+        else:
+            stored, foreign = outside.dumped(predictor.estimator)
+            file.writestr(_OUTSIDE, stored)
         file.writestr("model.json", to_json(described, open_levels=2))
-        file.writestr("estimator.skops", estimator)
     return foreign
 
 
 def read_model(path: Path, trust: Collection[str] = ()) -> Saved:
     with reading(path, "saved model"), zipfile.ZipFile(path) as file:
         described = versioned(file.read("model.json"), path, FORMAT_VERSION)
-        stored = file.read("estimator.skops")
-        types = _skops().get_untrusted_types(data=stored)
-        if foreign := [name for name in types if name not in (*TRUSTED, *trust)]:
-            raise InputError(
-                f"{path} holds code that wineeval does not know; if you trust it, give --trust "
-                + ",".join(foreign)
-            )
-        if trust:
-            make_cwd_importable()
-        try:
-            estimator = _skops().loads(stored, trusted=types)
-        except ImportError as error:
-            raise InputError(f"{path} needs a module that is not installed: {error}") from None
+        if "estimator" in described:
+            estimator = unpacked(described["estimator"], file)
+        elif described["format_version"] == 1 and format_1.is_built_in(
+            archive := Archive(file.read(_OUTSIDE)), described
+        ):
+            estimator = format_1.built_in(archive)
+        else:
+            estimator = _outside(file.read(_OUTSIDE), path, trust, described["about"])
         target = Target(**described["target"])
         predictor = Predictor(
             estimator,
@@ -110,7 +88,32 @@ def read_model(path: Path, trust: Collection[str] = ()) -> Saved:
         )
         schema = Schema([Column(**column) for column in described["columns"]])
         counts = np.array(described["counts"], np.int64)
+        if is_plain(estimator):  # arrays that do not fit each other show on any row
+            predictor.predict(np.zeros((1, len(schema.columns))), schema)
         return Saved(schema, target, predictor, described["balance"], counts, described["about"])
+
+
+def _outside(stored: bytes, path: Path, trust: Collection[str], about: dict[str, Any]) -> Any:
+    if foreign := outside.foreign_types(stored, trust):
+        raise InputError(
+            f"{path} holds code that wineeval does not know; if you trust it, give --trust "
+            + ",".join(foreign)
+        )
+    changes = version_changes(about["versions"], Archive(stored).modules())
+    try:
+        estimator = outside.loaded(stored, trust)
+    except Exception as error:
+        if not changes or isinstance(error, DamagedTreeError):
+            raise
+        raise InputError(
+            f"{path} does not load under the libraries installed here ({changes}; "
+            f"{one_line(error)}); install those that it was saved with, or fit it again"
+        ) from None
+    if changes:
+        warnings.warn(
+            f"{path} holds objects of libraries that have changed: {changes}", stacklevel=4
+        )
+    return estimator
 
 
 def _preparer(stored: dict[str, Any]) -> Preparer:
@@ -118,15 +121,3 @@ def _preparer(stored: dict[str, Any]) -> Preparer:
     arrays |= {k: np.array(stored[k], np.int64) for k in ("plain", "dates", "gappy", "kept")}
     arrays["levels"] = [(index, np.array(codes, np.int64)) for index, codes in stored["levels"]]
     return Preparer(**stored | arrays)
-
-
-@cache
-def _skops() -> Any:
-    """skops walks all of scikit-learn, whose adapter for torch would cost two seconds."""
-    adapter = "sklearn.externals.array_api_compat.torch"
-    sys.modules.setdefault(adapter, None)  # type: ignore[arg-type]
-    try:
-        return import_module("skops.io")
-    finally:
-        if sys.modules[adapter] is None:
-            del sys.modules[adapter]
