@@ -16,11 +16,11 @@ jobs:
           fetch-depth: 0 # --against needs the base commit
       - uses: actions/setup-python@v6
         with:
-          python-version: "3.11"
+          python-version: "3.15"
           cache: pip
       - name: Install
         run: |
-          pip install torch==2.13.0 --index-url https://download.pytorch.org/whl/cpu
+          pip install torch==2.16.0 --index-url https://download.pytorch.org/whl/cpu
           pip install -r requirements.txt
       # Name your own models again here, with --models or --config.
       - name: Check quality and speed

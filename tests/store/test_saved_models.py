@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.base import clone
 from sklearn.dummy import DummyClassifier, DummyRegressor
 from sklearn.ensemble import ExtraTreesRegressor, RandomForestClassifier
 from sklearn.linear_model import LinearRegression, LogisticRegression
@@ -66,7 +67,7 @@ def test_a_built_in_model_predicts_without_scikit_learn():
 )
 def test_a_plain_form_answers_as_its_library_does(estimator, classes):
     x, new = np.random.default_rng(classes).normal(size=(2, 200, 4)).round(1)
-    estimator.fit(x, (x[:, :classes] + new[:, :classes]).argmax(axis=1))
+    estimator = clone(estimator).fit(x, (x[:, :classes] + new[:, :classes]).argmax(axis=1))
     method = "predict_proba" if hasattr(estimator, "predict_proba") else "predict"
     expected = getattr(estimator, method)(new)
     np.testing.assert_allclose(getattr(plain_form(estimator), method)(new), expected, atol=1e-6)
