@@ -38,8 +38,11 @@ class Reading(Options):
     sep: str | None = option(None, text, "CHAR", "the separator between cells")
     decimal: str | None = option(None, choice(".", ","), "CHAR", "the decimal mark: . or ,")
     encoding: str | None = option(None, text, "NAME", "an encoding other than UTF or Windows-1252")
-    header_line: int | None = option(None, whole(1), "N", "the line that holds the column names")
+    header_line: int | None = option(None, whole(0), "N", "the line of column names; 0 for none")
     date_order: str | None = option(None, choice("dmy", "mdy"), "dmy|mdy", "how to read 01/02/2024")
+    allow_shift: tuple[str, ...] = option(
+        (), names, "a,b", "columns whose new rows may differ in scale or labels"
+    )
 
 
 @dataclass(frozen=True)
@@ -54,9 +57,12 @@ class Question(Reading):
     bins: tuple[float, ...] = option((), edges, "4,6", "cut the target at these upper edges")
     order: tuple[str, ...] = option((), names, "low,high", "the order of text classes")
     positive: str | None = option(None, text, "LABEL", "the positive class of two (the rarer)")
+    na_label: str | None = option(
+        None, choice("missing", "class"), "missing|class", "what a target such as NA is"
+    )
     features: tuple[str, ...] = option((), names, "a,b", "the columns to use; * is the usual ones")
     drop: tuple[str, ...] = option((), names, "a,b", "columns to leave out")
-    group: str | None = option(None, text, "COL", "keep rows that share this value in one fold")
+    group: str | None = option(None, text, "COL", "keep its rows in one fold; none to split")
     time: str | None = option(None, text, "COL", "train on the past only; none to shuffle")
     test: str | None = option(None, text, "FILE", "score on this fixed test table")
     copies: str = option(

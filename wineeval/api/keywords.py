@@ -17,6 +17,7 @@ class ReadingOptions(TypedDict, total=False):
     encoding: str
     header_line: int
     date_order: str
+    allow_shift: Names
 
 
 class QuestionOptions(ReadingOptions, total=False):
@@ -25,6 +26,7 @@ class QuestionOptions(ReadingOptions, total=False):
     bins: float | str | Sequence[float]
     order: Names
     positive: str | int | float | bool
+    na_label: str
     features: Names
     drop: Names
     group: str

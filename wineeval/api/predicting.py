@@ -9,7 +9,7 @@ import pandas as pd
 
 from wineeval.api.call import Call, Data, PathLike
 from wineeval.api.keywords import Names, ReadingOptions
-from wineeval.data.dataset import open_table
+from wineeval.data.tables import open_table
 from wineeval.engine.trials import as_balanced
 from wineeval.errors import InputError, one_line
 from wineeval.experiment import Reading

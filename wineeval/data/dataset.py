@@ -9,15 +9,23 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from wineeval.data.columns import ColumnKind, kind_of
+from wineeval.data.columns import kind_of
 from wineeval.data.leaks import drifts, orders_rows
-from wineeval.data.read import Table, read_table
+from wineeval.data.read import Table
 from wineeval.data.schema import Floats, Ints, Schema, code_column
-from wineeval.data.screen import lookalike_labels, names_rows, unusable_columns
+from wineeval.data.screen import names_rows, unusable_columns
+from wineeval.data.tables import (
+    labelled_rows,
+    lookalikes,
+    open_table,
+    schema_of,
+    with_test_table,
+    without_gaps,
+)
 from wineeval.data.target import Target, Values, read_target
-from wineeval.data.wine import QUALITY, WINE, load_wine
-from wineeval.errors import InputError, require_known, unknown
-from wineeval.experiment import FRAME, Question, Reading
+from wineeval.data.wine import QUALITY, WINE
+from wineeval.errors import InputError, require_known
+from wineeval.experiment import Question
 
 Frames = dict[str, pd.DataFrame]
 
@@ -31,7 +39,8 @@ class Dataset:
 
     `x` is coded by `schema`. `rows` are the row numbers in the user's table. Rows that share a
     number in `groups` stay in one fold. `unchosen` codes the usable columns that are not features.
-    `ids` indexes the features that are ids, which --features brought back.
+    `ids` indexes the features that are ids, which --features brought back. `decisions` are the
+    sentences that qualify every score, and go wherever the scores go.
     """
 
     name: str
@@ -48,6 +57,7 @@ class Dataset:
     time_column: str | None = None
     left_out: dict[str, str] = field(default_factory=dict)
     notes: tuple[str, ...] = ()
+    decisions: tuple[str, ...] = ()
     ids: tuple[int, ...] = ()
 
     def only(self, rows: Ints) -> Dataset:
@@ -63,24 +73,6 @@ class Dataset:
         for values in (self.x, self.y, self.rows):
             digest.update(np.ascontiguousarray(values, "<f8").data)
         return digest.hexdigest()[:32]
-
-
-def open_table(
-    name: str,
-    frame: pd.DataFrame | None,
-    reading: Reading,
-    kinds: dict[str, ColumnKind] | None = None,
-) -> Table:
-    """A built-in table, a file or, when given, the frame."""
-    if frame is not None:
-        return read_table(frame, reading, kinds)
-    if name in WINE:
-        return Table(load_wine(name), ())
-    if name == FRAME:
-        raise InputError("this run was made from a DataFrame; give the same data again")
-    if not Path(name).exists() and not Path(name).suffix and Path(name).name == name:
-        raise unknown("data set or file", name, WINE)
-    return read_table(name, reading, kinds)
 
 
 def load_dataset(
@@ -108,21 +100,22 @@ def load_dataset(
     ids = {name for name, why in left_out.items() if names_rows(why)}
     left_out |= {name: role for name, role in roles.items() if name}
 
-    frame = _without_gaps(frame, [target_name, *filter(None, [time_name])], notes)
+    frame = labelled_rows(table, target_name, question, notes)
+    frame = without_gaps(frame, [*filter(None, [time_name])], notes)
     if question.time is None and question.test is None:
         time_name = _drifting_date(frame, usable, target_name, question, notes)
         if time_name:
-            frame = _without_gaps(frame, [time_name], notes)
+            frame = without_gaps(frame, [time_name], notes)
             left_out[time_name] = "the time"
     features = _features(list(frame.columns), usable, left_out, question)
 
     n_own = len(frame)
     if question.test is not None:
         needed = [target_name, *features, *filter(None, [question.group, time_name])]
-        frame = _with_test_table(frame, needed, question, frames.get("test"), notes)
-    notes += _lookalikes(frame, [target_name, *filter(None, [question.group]), *features])
+        frame = with_test_table(table, frame, needed, question, frames.get("test"), notes)
+    notes += lookalikes(frame, [target_name, *filter(None, [question.group]), *features])
     target, y = read_target(frame[target_name], question)
-    schema = Schema.of(frame[features], frames.get("data"))
+    schema = schema_of(table, frame[features], frames.get("data"))
     unchosen = frame[[name for name in usable if name in frame and name not in features]]
     return Dataset(
         name=Path(question.data).name,
@@ -151,17 +144,6 @@ def _target_name(question: Question, frame: pd.DataFrame) -> str:
     if name in (question.group, question.time, *question.drop):
         raise InputError(f"the target {name!r} cannot also be in --group, --time or --drop")
     return name
-
-
-def _without_gaps(frame: pd.DataFrame, needed: list[str], notes: list[str]) -> pd.DataFrame:
-    for name in needed:
-        missing = frame[name].isna()
-        if missing.all():
-            raise InputError(f"the column {name!r} is empty")
-        if missing.any():
-            notes.append(f"rows with no {name!r} are left out: {missing.sum():,}")
-            frame = frame[~missing]
-    return frame
 
 
 def _drifting_date(
@@ -214,40 +196,6 @@ def _features(
         hint = f" ({reasons}); --features brings one back" if reasons else ""
         raise InputError(f"no column is left to learn from{hint}")
     return features
-
-
-def _with_test_table(
-    frame: pd.DataFrame,
-    needed: list[str],
-    question: Question,
-    given: pd.DataFrame | None,
-    notes: list[str],
-) -> pd.DataFrame:
-    kinds = {name: kind_of(frame[name]) for name in needed}
-    reading = question
-    if not Path(str(question.test)).suffix.lower().startswith(".xls"):
-        reading = replace(question, sheet=None)
-    table = open_table(str(question.test), given, reading, kinds)
-    test, test_notes = table.frame, list(table.notes)
-    if missing := [name for name in needed if name not in test]:
-        raise InputError(f"the test table lacks the column {missing[0]!r}")
-    if other := [name for name in needed if kind_of(test[name]) != kinds[name]]:
-        raise InputError(f"in the test table, {other[0]!r} is not a {kinds[other[0]]} column")
-    if test[needed[0]].isna().all():
-        raise InputError(f"the test table has no {needed[0]!r} to score against")
-    test = _without_gaps(test, needed[:1], test_notes)
-    notes += [f"in the test table, {note}" for note in test_notes]
-    shared = [
-        name for name in frame if name in test and kind_of(test[name]) == kind_of(frame[name])
-    ]
-    texts = {name: "category" for name in shared if kind_of(frame[name]) == "text"}
-    return pd.concat([frame[shared], test[shared]]).astype(texts)
-
-
-def _lookalikes(frame: pd.DataFrame, names: list[str]) -> list[str]:
-    pairs = {name: pair for name in names if (pair := lookalike_labels(frame[name]))}
-    shown = [f"{a!r} and {b!r} in {name!r}" for name, (a, b) in list(pairs.items())[:3]]
-    return [f"labels that look alike are kept apart: {'; '.join(shown)}"] if shown else []
 
 
 def _groups(frame: pd.DataFrame, group: str | None) -> Ints:
