@@ -48,7 +48,8 @@ class Model:
 
     `pace` is roughly the seconds that 1,000 rows of 11 columns take, and `growth` the exponent
     in rows; they order the work and estimate the time left. Past `max_rows` training rows it
-    runs only when named. `space` holds the values that tuning tries.
+    runs only when named. `space` holds the values that tuning tries. A model that is not
+    `balanced` is fitted on the rows as they are, whatever the balancing.
     """
 
     summary: str
@@ -61,6 +62,7 @@ class Model:
     cuda: bool = False
     stacks: bool = False
     outside: bool = False
+    balanced: bool = True
 
     def unsuited(self, target: Target, balance: str) -> str | None:
         """Why it cannot run on this target under this balancing, if it cannot."""

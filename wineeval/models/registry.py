@@ -41,6 +41,7 @@ MODELS: dict[str, Model] = {
         classifier="sklearn.dummy:DummyClassifier",
         regressor="sklearn.dummy:DummyRegressor",
         pace=0.0005,
+        balanced=False,
     ),
     "ann2": _ann("ann2", 0.0004),
     "ann4": _ann("ann4", 0.0006),
