@@ -7,7 +7,6 @@ import pytest
 
 from tests.protocol.tables import drifting, load, mixed, noise
 from wineeval.data.copies import count_repeats, identical_rows, same_in_either
-from wineeval.data.leaks import giveaways
 from wineeval.data.read import read_table
 from wineeval.data.shuffle import seed_for, shuffled
 from wineeval.errors import InputError
@@ -116,7 +115,7 @@ def test_order_arranges_the_classes_and_keeps_the_labels():
         ({"features": "agee"}, "did you mean 'age'"),
         ({"features": "age", "drop": "age"}, "no column is left"),
         ({"group": "y"}, "cannot also be"),
-        ({"time": "town"}, "dates or numbers"),
+        ({"time": "colour"}, "dates or numbers"),
     ],
 )
 def test_a_wrong_question_names_its_cause(options, cause):
@@ -203,47 +202,22 @@ def test_a_test_file_is_typed_like_the_training_sheet(tmp_path):
     assert data.schema.columns[-1].levels == ["7", "A"]
 
 
-@pytest.mark.parametrize("seed", range(5))
-def test_a_date_is_the_time_only_when_it_orders_a_drifting_target(seed):
-    table = drifting(seed=seed)
-    for forward in (table, table[::-1], table.assign(y=table.pop("x2"))):
-        data = load(forward)
-        assert data.time_column == "day"
-        assert "day" not in data.schema.names
-        assert "forward in time" in data.notes[-1]
-    assert load(table, time="none").time is None
-    assert load(table.assign(y=np.random.default_rng(seed).permutation(table.y))).time is None
-    mostly_undated = table.assign(day=table.day.where(table.index % 3 == 0))
-    for hinted in (load(table.sample(frac=1, random_state=seed)), load(mostly_undated)):
-        assert (hinted.time, len(hinted.y)) == (None, len(table))
-        assert "give it as --time" in hinted.notes[-1]
+def test_the_dataset_as_asked_is_not_probed():
+    data = load(drifting())
+    assert (data.time, data.decisions) == (None, ())
+    assert "day" in data.schema.names
 
 
-def told(table, **options):
-    data = load(table, **options)
-    found = giveaways(data.x, data.y, data.target, np.arange(len(data.y)))
-    return [data.schema.names[index] for index in found]
+def test_none_names_no_column():
+    data = load(drifting(), group="none", time="none")
+    assert (data.group_column, data.time_column, len(set(data.groups))) == (None, None, 600)
 
 
-def test_columns_that_give_the_target_away():
-    rng = np.random.default_rng(0)
-    code = rng.integers(0, 60, 600)
-    y = code % 2
-    table = noise(y, word=np.array(["no", "yes"])[y], code=[f"c{c}" for c in code])
-    table = table.assign(
-        paid=np.where(y, rng.random(600), np.nan), good=y + rng.normal(0, 0.3, 600)
-    )
-    assert told(table.sort_values("y")) == ["word", "code", "paid"]
-    for rows in (20, 600):
-        price = rng.lognormal(size=rows)
-        assert told(noise(price, minus_log=-np.log(price))) == ["minus_log"]
-
-
-def test_honest_columns_give_nothing_away():
-    assert told("red") == told("both", target="type") == told("white", target="density") == []
-    for seed in range(10):
-        assert told(mixed(30, seed=seed)) == []
-        assert told(mixed(300, seed=seed).assign(y=np.arange(300) < 5)) == []
+def test_a_time_may_be_given_in_parts():
+    table = noise([0, 1] * 3, year=[2021, 2020, 2020, 2021, 2020, None])
+    table["month"] = ["Jan", "Dec", "Feb", "Jan", "Apr", "May"]
+    data = load(table, time="year,month")
+    assert (data.time.tolist(), data.schema.names) == ([3, 2, 0, 3, 1], ["x0", "x1", "x2"])
 
 
 @pytest.mark.parametrize("seed", range(5))

@@ -5,18 +5,22 @@ import pandas as pd
 
 from wineeval.data.dataset import load_dataset
 from wineeval.experiment import FRAME, Experiment
-from wineeval.protocol.copy_rule import settle_copies
 from wineeval.protocol.folds import make_folds
+from wineeval.protocol.leaks import honest_dataset
 from wineeval.protocol.training import Source, Training
 
 
-def ask(table, test=None, **options):
-    """The data set and the experiment. A DataFrame's target is `y` unless one is named."""
+def posed(table, test=None, **options):
+    """The experiment and its frames. A DataFrame's target is `y` unless one is named."""
     if isinstance(table, str):
-        experiment, frames = Experiment(data=table, test=test, **options), {}
-    else:
-        options = {"target": "y", "test": None if test is None else FRAME, **options}
-        experiment, frames = Experiment(data=FRAME, **options), {"data": table, "test": test}
+        return Experiment(data=table, test=test, **options), {}
+    options = {"target": "y", "test": None if test is None else FRAME, **options}
+    return Experiment(data=FRAME, **options), {"data": table, "test": test}
+
+
+def ask(table, **options):
+    """The data set, with no search for leaks, and the experiment."""
+    experiment, frames = posed(table, **options)
     return load_dataset(experiment, frames), experiment
 
 
@@ -25,8 +29,8 @@ def load(table, **options):
 
 
 def split(table, **options):
-    data, experiment = ask(table, **options)
-    data = settle_copies(data, experiment.copies)
+    experiment, frames = posed(table, **options)
+    data = honest_dataset(experiment, frames)
     return data, make_folds(data, experiment)
 
 

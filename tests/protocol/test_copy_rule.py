@@ -2,6 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from tests.protocol.leaky import goes_on, plain, settled
 from tests.protocol.tables import load, noise, split
 from wineeval.data.wine import load_wine
 from wineeval.errors import InputError
@@ -79,7 +80,9 @@ def test_the_policies_on_red_wine():
     for policy, *sizes in [("group", 1599, 1359), ("drop", 1359, 1359), ("split", 1599, 1599)]:
         data, _ = split("red", copies=policy)
         assert [data.copies, len(data.y), len(set(data.groups))] == [policy, *sizes]
-        assert data.notes[-1].startswith("240 rows (15%)")
+        assert (data.decisions if policy == "split" else data.notes)[-1].startswith(
+            "240 rows (15%)"
+        )
     assert split("red", copies="drop")[0].rows.tolist() == [
         *load_wine("red").drop_duplicates().index
     ]
@@ -122,7 +125,7 @@ def test_asking_shows_both_scores_at_any_scale(scale):
 
 
 def test_a_few_repeats_need_no_tree(monkeypatch):
-    monkeypatch.delattr(copy_rule, "_tree_scores")
+    monkeypatch.delattr(copy_rule, "probe")
     table = noise(np.random.default_rng(0).normal(size=1000))
     assert verdict(pd.concat([table, table[:5].assign(y=0.5)])) == "group"
 
@@ -130,3 +133,36 @@ def test_a_few_repeats_need_no_tree(monkeypatch):
 def test_white_wines_density_and_chlorides_are_grouped_as_a_table_of_their_own():
     table = load_wine("white")[["density", "chlorides", "quality"]]
     assert split(table, target="quality")[0].copies == "group"
+
+
+BOOKKEEPING = {
+    "batch": lambda rng, export: {"batch": np.where(export, "feb", "jan")},
+    "load": lambda rng, export: {"load": export},
+    "stamp": lambda rng, export: {"stamp": pd.date_range("2024", periods=len(export), freq="s")},
+    "three": lambda rng, export: {
+        "file": np.where(export, "b.csv", "a.csv"),
+        "took": rng.random(len(export)),
+        "at": pd.Timestamp("2024") + pd.to_timedelta(rng.random(len(export)), "h"),
+    },
+}
+
+
+@pytest.mark.parametrize("classes", [True, False])
+@pytest.mark.parametrize("again", [600, 200])
+@pytest.mark.parametrize("columns", BOOKKEEPING)
+def test_bookkeeping_cannot_hide_copies(columns, again, classes, rng):
+    once = plain(rng, 600, classes)
+    twice = pd.concat([once, once[:again]])
+    added = BOOKKEEPING[columns](rng, 1 * (np.arange(len(twice)) >= 600))
+    twice = twice.assign(**added).sample(frac=1, random_state=rng)
+    data = settled(twice)
+    assert data.groups.tolist() == pd.factorize(twice.index)[0].tolist()
+    assert all(repr(name) in data.decisions[0] for name in added)
+    assert len(settled(twice, copies="drop").y) == 600
+    assert "may cross folds" in goes_on(twice, copies="split")
+
+
+def test_a_treatment_is_not_bookkeeping(rng):
+    once = plain(rng, 300, classes=False)
+    treated = once.assign(dose=1, y=once.y + 1)
+    assert goes_on(pd.concat([once.assign(dose=0), treated])) == ""

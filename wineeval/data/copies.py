@@ -1,5 +1,6 @@
 """Finding rows with identical features, and counting how many chance would give."""
 
+from collections import Counter
 from dataclasses import dataclass
 
 import numpy as np
@@ -12,6 +13,7 @@ from wineeval.data.shuffle import Hashes, mix, shuffled
 from wineeval.data.target import Values
 
 BLOCK_ROWS = 4096
+SORTING_COLUMNS, MOST_BOOKKEEPING = 24, 4
 
 
 @dataclass(frozen=True)
@@ -64,6 +66,35 @@ def _hashes(coded: Floats, shuffle: bool = False) -> Hashes:
             running = mix(running + mix(bits[shuffle * index :][:length]) + np.uint64(1))
         hashes[start : start + length] = running
     return hashes
+
+
+def telling_apart(coded: Floats, y: Values, fewest: float) -> list[list[int]]:
+    """Small sets of columns, each all that tells `fewest` or more pairs of rows apart.
+
+    Rows that share the target are sorted by the other columns, finest first, so that twins become
+    neighbours. The finest columns may be the very ones sought, so each in turn is put aside.
+    """
+    size, width = coded.shape
+    glimpse = coded[:: max(1, size // 1000)]
+    finest = np.argsort([-len(pd.unique(column)) for column in glimpse.T], kind="stable")
+    finest = finest[:SORTING_COLUMNS]
+    keys = [pd.factorize(coded[:, index], use_na_sentinel=False)[0] for index in finest]
+    labels = pd.factorize(y)[0]
+    found: Counter[tuple[int, ...]] = Counter()
+    for aside in range(min(MOST_BOOKKEEPING, width)):
+        sets = labels
+        for key in keys[aside:]:
+            finer = same_in_both(sets, key)
+            if size - finer.max() - 1 >= fewest:
+                sets = finer
+        twins = np.flatnonzero(first_of_each(sets)[sets] != np.arange(size))
+        step = max(1, len(twins) // 2000)
+        first, second = coded[twins[::step]], coded[first_of_each(sets)[sets[twins[::step]]]]
+        differ = (first != second) & ~(np.isnan(first) & np.isnan(second))
+        few = differ[differ.sum(axis=1) <= min(MOST_BOOKKEEPING, width // 2)]
+        patterns = Counter(tuple(np.flatnonzero(row).tolist()) for row in few)
+        found |= {columns: count * step for columns, count in patterns.items() if columns}
+    return [list(columns) for columns, count in found.most_common(2) if count >= fewest]
 
 
 def same_in_both(first: Ints, second: Ints) -> Ints:

@@ -9,10 +9,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from wineeval.data.columns import kind_of
-from wineeval.data.leaks import drifts, orders_rows
+from wineeval.data.moments import moments, time_columns
 from wineeval.data.read import Table
-from wineeval.data.schema import Floats, Ints, Schema, code_column
+from wineeval.data.schema import Floats, Ints, Schema
 from wineeval.data.screen import names_rows, unusable_columns
 from wineeval.data.tables import (
     labelled_rows,
@@ -29,9 +28,6 @@ from wineeval.experiment import Question
 
 Frames = dict[str, pd.DataFrame]
 
-# Rows with no date cannot go in forward folds; unasked, at most this share is given up.
-MOST_UNDATED = 0.05
-
 
 @dataclass(frozen=True)
 class Dataset:
@@ -40,7 +36,8 @@ class Dataset:
     `x` is coded by `schema`. `rows` are the row numbers in the user's table. Rows that share a
     number in `groups` stay in one fold. `unchosen` codes the usable columns that are not features.
     `ids` indexes the features that are ids, which --features brought back. `decisions` are the
-    sentences that qualify every score, and go wherever the scores go.
+    sentences that qualify every score, and go wherever the scores go. `group_column` and
+    `time_column` are in force, asked for or not, and spelt as --group and --time take them.
     """
 
     name: str
@@ -54,6 +51,7 @@ class Dataset:
     time: Floats | None
     unchosen: Floats
     copies: str = "split"
+    group_column: str | None = None
     time_column: str | None = None
     left_out: dict[str, str] = field(default_factory=dict)
     notes: tuple[str, ...] = ()
@@ -78,61 +76,68 @@ class Dataset:
 def load_dataset(
     question: Question, frames: Frames | None = None, table: Table | None = None
 ) -> Dataset:
-    """`frames` holds the tables that come from memory, under "data" and "test". `table` is the
-    data, where it has been read already."""
+    """As asked, with no search for leaks. `frames` holds the tables that come from memory, under
+    "data" and "test". `table` is the data, where it has been read already."""
     frames = frames or {}
     table = table or open_table(question.data, frames.get("data"), question)
+    return dataset_and_rows(question, frames, table)[0]
+
+
+def dataset_and_rows(
+    question: Question, frames: Frames, table: Table
+) -> tuple[Dataset, pd.DataFrame]:
+    """The dataset, and its rows with every column but the target, features or not."""
     frame, notes = table.frame, list(table.notes)
     target_name = _target_name(question, frame)
-    timed = question.time is not None and (question.time != "none" or "none" in frame)
-    time_name = question.time if timed else None
+    group, time = (
+        None if name == "none" and name not in frame else name
+        for name in (question.group, question.time)
+    )
+    times = time_columns(time, frame) if time else []
+    roles = dict.fromkeys(times, "the time") | ({group: "the group"} if group else {})
     named = [*question.drop, *(name for name in question.features if name != "*")]
-    require_known("column", [*named, *filter(None, [question.group, time_name])], frame.columns)
-    if time_name and kind_of(frame[time_name]) not in ("date", "number"):
-        raise InputError(f"--time needs dates or numbers, but {time_name!r} holds neither")
+    require_known("column", [*named, *roles], frame.columns)
+    if target_name in (*roles, *question.drop):
+        raise InputError(f"the target {target_name!r} cannot also be in --group, --time or --drop")
 
-    roles = {question.group: "the group", time_name: "the time"}
     hidden = [target_name, QUALITY] if question.data in WINE else [target_name]
     if used := [name for name in question.features if name in hidden]:
         raise InputError(f"{used[0]!r} cannot be a feature: it is what the table predicts")
     left_out = unusable_columns(frame.drop(columns=hidden))
     usable = [name for name in frame.columns if name not in {*hidden, *left_out}]
     ids = {name for name, why in left_out.items() if names_rows(why)}
-    left_out |= {name: role for name, role in roles.items() if name}
+    left_out |= roles
 
     frame = labelled_rows(table, target_name, question, notes)
-    frame = without_gaps(frame, [*filter(None, [time_name])], notes)
-    if question.time is None and question.test is None:
-        time_name = _drifting_date(frame, usable, target_name, question, notes)
-        if time_name:
-            frame = without_gaps(frame, [time_name], notes)
-            left_out[time_name] = "the time"
+    frame = without_gaps(frame, times, notes)
     features = _features(list(frame.columns), usable, left_out, question)
 
     n_own = len(frame)
     if question.test is not None:
-        needed = [target_name, *features, *filter(None, [question.group, time_name])]
+        needed = [target_name, *features, *roles]
         frame = with_test_table(table, frame, needed, question, frames.get("test"), notes)
-    notes += lookalikes(frame, [target_name, *filter(None, [question.group]), *features])
+    notes += lookalikes(frame, [target_name, *filter(None, [group]), *features])
     target, y = read_target(frame[target_name], question)
     schema = schema_of(table, frame[features], frames.get("data"))
     unchosen = frame[[name for name in usable if name in frame and name not in features]]
-    return Dataset(
+    data = Dataset(
         name=Path(question.data).name,
         schema=schema,
         x=schema.code(frame),
         target=target,
         y=y,
         rows=frame.index.to_numpy(np.int64),
-        groups=_groups(frame, question.group),
+        groups=group_codes(frame[group]) if group else np.arange(len(frame)),
         in_test_table=np.arange(len(frame)) >= n_own,
-        time=code_column(frame[time_name]) if time_name else None,
+        time=moments(frame, times) if times else None,
         unchosen=Schema.of(unchosen).code(unchosen),
-        time_column=time_name,
+        group_column=group,
+        time_column=time,
         left_out={name: why for name, why in left_out.items() if name not in features},
         notes=tuple(notes),
         ids=tuple(index for index, name in enumerate(features) if name in ids),
     )
+    return data, frame.drop(columns=hidden, errors="ignore")
 
 
 def _target_name(question: Question, frame: pd.DataFrame) -> str:
@@ -141,47 +146,7 @@ def _target_name(question: Question, frame: pd.DataFrame) -> str:
         raise InputError(f"name the column to predict with --target; the columns are: {shown}")
     name = question.target or QUALITY
     require_known("target column", [name], frame.columns)
-    if name in (question.group, question.time, *question.drop):
-        raise InputError(f"the target {name!r} cannot also be in --group, --time or --drop")
     return name
-
-
-def _drifting_date(
-    frame: pd.DataFrame, usable: list[str], target_name: str, question: Question, notes: list[str]
-) -> str | None:
-    """The date column that makes shuffled folds leak, if there is one."""
-    dates = [name for name in usable if kind_of(frame[name]) == "date"]
-    if not dates:
-        return None
-    target, y = read_target(frame[target_name], question)
-    for name in dates:
-        time = code_column(frame[name])
-        known = ~np.isnan(time)
-        if not drifts(time[known], y[known], target):
-            continue
-        is_dated = known.mean() >= 1 - MOST_UNDATED
-        if (
-            is_dated
-            and orders_rows(time)
-            and not _groups_span_the_time(frame, time, question.group)
-        ):
-            notes.append(
-                f"{name!r} orders the rows and neighbours' targets are alike, so the folds go "
-                "forward in time (--time none shuffles them)"
-            )
-            return name
-        notes.append(f"the target drifts with {name!r}; to predict the future, give it as --time")
-    return None
-
-
-def _groups_span_the_time(frame: pd.DataFrame, time: Floats, group: str | None) -> bool:
-    """Then no row is both in the past and from another group."""
-    if group is None:
-        return False
-    by_group = pd.Series(time).groupby(_groups(frame, group))
-    return bool(
-        (by_group.max() - by_group.min()).median() > (np.nanmax(time) - np.nanmin(time)) / 4
-    )
 
 
 def _features(
@@ -198,10 +163,7 @@ def _features(
     return features
 
 
-def _groups(frame: pd.DataFrame, group: str | None) -> Ints:
-    """A row with no group is a group of its own."""
-    alone = np.arange(len(frame))
-    if group is None:
-        return alone
-    codes = pd.factorize(frame[group])[0]
-    return pd.factorize(np.where(codes < 0, len(frame) + alone, codes))[0]
+def group_codes(column: pd.Series) -> Ints:
+    """A row with no value is a group of its own."""
+    codes = pd.factorize(column)[0]
+    return pd.factorize(np.where(codes < 0, len(codes) + np.arange(len(codes)), codes))[0]

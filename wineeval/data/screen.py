@@ -59,7 +59,7 @@ def _why_not_a_category(name: str, labels: pd.Series, distinct: int) -> str | No
     rows = len(labels)
     if distinct == rows and _ROW_NAMES.fullmatch(name):
         return "row names"
-    if _is_named_as_id(name) and distinct > 0.5 * rows:
+    if is_named_as_id(name) and distinct > 0.5 * rows:
         return "an id"
     if rows < _ENOUGH_ROWS or distinct <= 0.5 * rows:
         return None
@@ -73,14 +73,14 @@ def _why_not_a_quantity(name: str, integers: np.ndarray, distinct: int) -> str |
     # Stacked tables repeat their row numbers, and pandas leaves that column unnamed.
     if name.startswith(f"{UNNAMED}0") or (_ROW_NAMES.fullmatch(name) and distinct > 0.9 * rows):
         return "row numbers"
-    if _is_named_as_id(name) and distinct > 0.5 * rows:
+    if is_named_as_id(name) and distinct > 0.5 * rows:
         return "an id"
     if distinct < rows or rows < _ENOUGH_ROWS:
         return None
     has_one_length = integers.min() >= 10_000 and len(str(integers.min())) == len(
         str(integers.max())
     )
-    if has_one_length and not _CODE_WORDS.isdisjoint(_words(name)[-1:]):
+    if has_one_length and not _CODE_WORDS.isdisjoint(words(name)[-1:]):
         return "an id"
     # Drawn at random from so narrow a range, this many measurements would hold ten repeats or more.
     span = float(integers.max()) - float(integers.min()) + 1
@@ -89,11 +89,11 @@ def _why_not_a_quantity(name: str, integers: np.ndarray, distinct: int) -> str |
     return "row numbers" if is_dense and not is_year else None
 
 
-def _is_named_as_id(name: str) -> bool:
-    words = _words(name)
-    return not _ID_WORDS.isdisjoint(words[:1] + words[-1:])
+def is_named_as_id(name: str) -> bool:
+    parts = words(name)
+    return not _ID_WORDS.isdisjoint(parts[:1] + parts[-1:])
 
 
-def _words(name: str) -> list[str]:
+def words(name: str) -> list[str]:
     """CustomerID and customer_id both give customer, id."""
     return re.findall(r"[^\W\d_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower())

@@ -1,10 +1,9 @@
 """Deciding whether identical rows are copies of one observation, and keeping copies together."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
-lazy from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
 from wineeval.data.copies import (
     Repeats,
@@ -13,49 +12,77 @@ from wineeval.data.copies import (
     identical_rows,
     same_in_both,
     same_in_either,
+    telling_apart,
 )
 from wineeval.data.dataset import Dataset
+from wineeval.data.likeness import Likeness, neighbours, sharing
 from wineeval.data.schema import Floats, Ints
-from wineeval.data.shuffle import shuffled
-from wineeval.data.target import Values
 from wineeval.errors import InputError
-from wineeval.protocol.stratify import deal
-from wineeval.wording import repeated_rows
+from wineeval.protocol.probe import SAME_SCORE, SCREEN_ROWS, Scores, probe, sample, without
+from wineeval.wording import counted, listed, repeated_rows
 
-TREE_ROWS = 20_000
-TREE_FOLDS = 5
-# Wide tables give the tree fewer rows, but enough that noise stays below SAME_SCORE.
-TREE_CELLS, FEWEST_TREE_ROWS = 200_000, 4_000
-SAME_SCORE = 0.03
-FINE_VALUES = 100
+FEWEST_DISTINCT, FEW_REPEATS, FINE_VALUES = 5, 5, 100
+SAME_TARGET = 0.9
+
+
+@dataclass(frozen=True)
+class Copies:
+    """`sets` numbers each row's set of copies. `repeats` may also count rows that are no copies.
+    `hidden` tells of copies that only bookkeeping columns set apart. `doubt` is the question to ask
+    about repeats that matter, and may or may not be copies."""
+
+    sets: Ints
+    repeats: int
+    hidden: str | None = None
+    doubt: str | None = None
 
 
 def settle_copies(data: Dataset, policy: str) -> Dataset:
-    """The data with its copies grouped, dropped or left apart, and a note that says which."""
-    copies, count = _find(data) if policy == "auto" else _counted(identical_rows(_compared(data)))
-    size = len(data.y)
-    found = repeated_rows(count, size)
-    if not count:
-        return _noted(data, "none", "no row repeats another")
+    return keep_copies(data, find_copies(data, policy), policy)
+
+
+def find_copies(data: Dataset, policy: str) -> Copies:
+    """What the table shows to be copies; under `group` and `drop`, all identical rows."""
+    if policy == "auto":
+        copies = _by_rule(data)
+    else:
+        sets = identical_rows(_compared(data))
+        copies = Copies(sets, _count(sets))
+    return copies if copies.doubt else _behind_bookkeeping(data, copies) or copies
+
+
+def keep_copies(data: Dataset, copies: Copies, policy: str) -> Dataset:
+    """The data with its copies grouped, dropped or left apart, and a sentence that says which."""
+    if copies.doubt:
+        raise InputError(copies.doubt)
+    size, sets = len(data.y), copies.sets
+    data = replace(data, unchosen=data.unchosen[:, :0])
+    found = copies.hidden or repeated_rows(copies.repeats, size)
+
+    def said(data: Dataset, done: str, sentence: str) -> Dataset:
+        if copies.hidden and policy == "auto":
+            sentence += " (--copies split treats them as any other rows)"
+        # Every report says what became of plain copies; these need more words.
+        if copies.hidden or (policy == "split" and copies.repeats):
+            return replace(data, copies=done, decisions=(*data.decisions, sentence))
+        return replace(data, copies=done, notes=(*data.notes, sentence))
+
+    if not copies.repeats:
+        return said(data, "none", "no row repeats another")
     if policy == "split":
-        return _noted(data, "split", f"{found}; they may cross folds, which can flatter models")
-    if copies.max() + 1 == size:
+        return said(data, "split", f"{found}; they may cross folds, which can flatter models")
+    if not _count(sets):
         why = "as so few distinct values repeat anyway, they count as separate observations"
-        return _noted(data, "split", f"{found}; {why}")
-    has_groups = data.groups.max() + 1 < size
-    data = replace(data, groups=same_in_either(data.groups, copies) if has_groups else copies)
+        return said(data, "split", f"{found}; {why}")
+    data = replace(data, groups=same_in_either(data.groups, sets) if _count(data.groups) else sets)
     if policy != "drop":
         if data.in_test_table.any() or data.time is not None:
-            return _noted(data, "group", f"{found}; no row trains when its copy is tested")
-        return _noted(data, "group", f"{found}; each set of copies stays in one fold")
-    same = same_in_both(copies, 2 * pd.factorize(data.y)[0] + data.in_test_table)
+            return said(data, "group", f"{found}; no row trains when its copy is tested")
+        return said(data, "group", f"{found}; each set of copies stays in one fold")
+    same = same_in_both(sets, 2 * pd.factorize(data.y)[0] + data.in_test_table)
     kept = np.union1d(first_of_each(same), np.flatnonzero(data.in_test_table))
     dropped = f"the {size - len(kept):,} that also repeat its target are dropped"
-    return _noted(data.only(kept), "drop", f"{found}; {dropped}")
-
-
-def _noted(data: Dataset, copies: str, note: str) -> Dataset:
-    return replace(data, copies=copies, notes=(*data.notes, note), unchosen=data.unchosen[:, :0])
+    return said(data.only(kept), "drop", f"{found}; {dropped}")
 
 
 def _compared(data: Dataset) -> Floats:
@@ -63,72 +90,80 @@ def _compared(data: Dataset) -> Floats:
     return np.delete(data.x, data.ids, axis=1) if 0 < len(data.ids) < data.x.shape[1] else data.x
 
 
-def _counted(copies: Ints) -> tuple[Ints, int]:
-    return copies, len(copies) - 1 - int(copies.max())
+def _count(sets: Ints) -> int:
+    return len(sets) - 1 - int(sets.max())
 
 
-def _find(data: Dataset) -> tuple[Ints, int]:
-    """Each row's set of copies, and the repeats to report.
-
-    All usable columns are judged first, so that a choice of features cannot hide copies; then
-    the features alone, on one row of each set found so far.
-    """
-    copies, apart = np.arange(len(data.y)), 0
+def _by_rule(data: Dataset) -> Copies:
+    """All usable columns are judged first, so that a choice of features cannot hide copies; then
+    the features alone, on one row of each set found so far."""
+    sets, apart = np.arange(len(data.y)), 0
     x = _compared(data)
-    views = [np.hstack([x, data.unchosen]), x] if data.unchosen.size else [x]
-    for view in views:
-        rows = first_of_each(copies)
-        coded, y = (view, data.y) if len(rows) == len(view) else (view[rows], data.y[rows])
-        repeats = count_repeats(coded, y)
-        if repeats.count and _are_copies(repeats, coded, y, data.target.kind == "classify"):
-            copies = repeats.groups[copies]
+    for view in [np.hstack([x, data.unchosen]), x] if data.unchosen.size else [x]:
+        rows = first_of_each(sets)
+        coded = view if len(rows) == len(view) else view[rows]
+        repeats = count_repeats(coded, data.y[rows])
+        verdict = repeats.count > 0 and _are_copies(repeats, coded, data, rows)
+        if isinstance(verdict, Scores):
+            doubt = (
+                f"{repeats.count:,} rows repeat another row's features, and the table cannot tell "
+                f"why: {verdict.told('with them split', 'grouped')}. Give --copies group if they "
+                "are copies of one observation, or --copies split if they are separate ones"
+            )
+            return Copies(sets, repeats.count, doubt=doubt)
+        if verdict:
+            sets = repeats.groups[sets]
         apart = repeats.count
-    return copies, _counted(copies)[1] or apart
+    return Copies(sets, _count(sets) or apart)
 
 
-def _are_copies(repeats: Repeats, coded: Floats, y: Values, classify: bool) -> bool:
+def _are_copies(repeats: Repeats, coded: Floats, data: Dataset, rows: Ints) -> bool | Scores:
+    """Where the table cannot tell, the scores that show it to matter."""
+    size = len(rows)
     if repeats.count > 4 * repeats.chance and repeats.agreeing >= 0.7:
         return True
-    if len(y) >= 10 * (len(y) - repeats.count):
+    if size >= 10 * (size - repeats.count) or size - repeats.count < FEWEST_DISTINCT:
         return False
     if repeats.count <= 1.15 * repeats.chance and repeats.agreeing < 0.97:
         return False
-    if len(y) - repeats.count < TREE_FOLDS:
-        return False
-    if repeats.count <= SAME_SCORE / 3 * len(y):
-        return True  # so few rows cannot move the tree's score
-    apart, grouped = _tree_scores(coded, y, repeats.groups, classify)
-    gap = apart - grouped
-    if abs(gap.mean()) <= max(SAME_SCORE, 2 * gap.std() / np.sqrt(len(gap))):
+    if repeats.count <= max(FEW_REPEATS, SAME_SCORE / 3 * size):
+        return True  # so few rows cannot move a score
+    scores = _probed(data, rows, repeats.groups)
+    if not scores.differ:
         return True
     # Grouping is wrong where a few values make up the whole table, not among fine measurements.
     is_fine = max(len(pd.unique(column)) for column in coded.T) >= FINE_VALUES
     if is_fine and repeats.count > 2 * repeats.chance and repeats.agreeing >= 0.7:
         return True
-    raise InputError(
-        f"{repeats.count:,} rows repeat another row's features, and the table cannot tell why: a "
-        f"tree's {'accuracy' if classify else 'R2'} is {apart.mean():.2f} with them split and "
-        f"{grouped.mean():.2f} grouped. Give --copies group if they are copies of one observation, "
-        "or --copies split if they are separate ones"
-    )
-
-
-def _tree_scores(coded: Floats, y: Values, groups: Ints, classify: bool) -> list[Floats]:
-    """Each row's score, with identical rows split and with them grouped."""
-    most = np.clip(TREE_CELLS // coded.shape[1], FEWEST_TREE_ROWS, TREE_ROWS)
-    sampled = shuffled(int(groups.max()) + 1, 0)[groups] <= (groups.max() + 1) * most / len(y)
-    coded, y, groups = coded[sampled], y[sampled], groups[sampled]
-    if not classify:
-        y = (y - y.mean()) / (y.std() or 1)  # the tree takes tiny variances for none
-    ranks = pd.DataFrame(coded).rank(method="dense").to_numpy()
-    tree = (DecisionTreeClassifier if classify else DecisionTreeRegressor)(random_state=0)
-    strata = y if classify else np.zeros(len(y), np.int64)
-    scores = []
-    for units in (np.arange(len(y)), groups):
-        parts = deal(strata, units, [1 / TREE_FOLDS] * TREE_FOLDS, 0)
-        predicted = np.empty_like(y)
-        for part in np.unique(parts):
-            test = parts == part
-            predicted[test] = tree.fit(ranks[~test], y[~test]).predict(ranks[test])
-        scores.append(1.0 * (predicted == y) if classify else 1 - (predicted - y) ** 2)
     return scores
+
+
+def _behind_bookkeeping(data: Dataset, copies: Copies) -> Copies | None:
+    """Rows that agree in the target and in all but a few columns, such as a batch or a time of
+    export, far more often than by chance."""
+    rows = first_of_each(copies.sets)
+    x, y = (data.x, data.y) if len(rows) == len(data.y) else (data.x[rows], data.y[rows])
+    for columns in telling_apart(x, y, fewest=max(FEW_REPEATS, SAME_SCORE * len(rows))):
+        names = [data.schema.names[index] for index in columns]
+        repeats = count_repeats(np.delete(x, columns, axis=1), y)
+        pairs = sharing(neighbours(repeats.groups), repeats.groups)
+        if (
+            repeats.count > 4 * repeats.chance
+            and Likeness.of(y, is_labels=True).among(pairs) >= SAME_TARGET
+            and (scores := _probed(without(data, names), rows, repeats.groups)).differ
+        ):
+            sets = repeats.groups[copies.sets]
+            hidden = (
+                f"{counted(_count(sets), 'row')} repeat another row in all but "
+                f"{listed(map(repr, names))}: "
+                f"{scores.told('with them split', 'grouped')}"
+            )
+            return Copies(sets, _count(sets), hidden)
+    return None
+
+
+def _probed(data: Dataset, rows: Ints, sets: Ints) -> Scores:
+    """`sets` numbers those rows. Repeats that are no copies grow scarce in a small sample."""
+    chosen = sample(sets, SCREEN_ROWS)
+    split = replace(data.only(rows[chosen]), time=None)
+    return probe(split, replace(split, groups=same_in_either(split.groups, sets[chosen])))

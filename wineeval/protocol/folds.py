@@ -54,7 +54,7 @@ def make_folds(data: Dataset, experiment: Experiment) -> list[Fold]:
 def k_fold(data: Dataset, rows: Ints, k: int, seed: int) -> list[Split]:
     """With too few groups or times, a side comes back empty."""
     if data.time is not None:
-        return _forward(data, rows, [(part + 1) / (k + 1) for part in range(k)])
+        return forward(data, rows, [(part + 1) / (k + 1) for part in range(k)])
     parts = deal(_strata(data, rows), data.groups[rows], [1 / k] * k, seed)
     return [(rows[parts != part], rows[parts == part]) for part in range(k)]
 
@@ -62,7 +62,7 @@ def k_fold(data: Dataset, rows: Ints, k: int, seed: int) -> list[Split]:
 def hold_out(data: Dataset, rows: Ints, share: float, seed: int) -> Split:
     """A class's last training group is never held out, unless time leaves no choice."""
     if data.time is not None:
-        return _forward(data, rows, [1 - share])[0]
+        return forward(data, rows, [1 - share])[0]
     strata, groups = _strata(data, rows), data.groups[rows]
     held = deal(strata, groups, [1 - share, share], seed) == 1
     if data.target.kind == "classify":
@@ -133,7 +133,7 @@ def _strata(data: Dataset, rows: Ints) -> Ints:
     return np.searchsorted(cuts, y, side="right") + np.searchsorted(tied, y)
 
 
-def _forward(data: Dataset, rows: Ints, starts: list[float]) -> list[Split]:
+def forward(data: Dataset, rows: Ints, starts: list[float]) -> list[Split]:
     """Test each stretch of time on what came before it. Equal times are never separated."""
     assert data.time is not None
     time = data.time[rows]
@@ -169,7 +169,7 @@ def _too_few(data: Dataset, experiment: Experiment) -> str:
     if data.time is not None:
         return (
             f"{size}, at {len(np.unique(data.time)):,} times, leave a fold with no earlier rows of "
-            "other groups to train on; use fewer --folds, or drop --time or --group"
+            "other groups to train on; use fewer --folds, --time none or --group none"
         )
     if experiment.holdout is not None:
         return f"{size} are too few for --holdout {experiment.holdout:g}"
