@@ -53,7 +53,7 @@ def test_new_rows_may_be_few_empty_or_hold_unseen_categories():
     new = pd.concat([new, pd.DataFrame(index=[5])])
 
     answers = model.predict(new)
-    assert answers["prediction"].tolist() == ["yes", "no", "no", "no"]
+    assert answers["prediction"].fillna("").tolist() == ["yes", "no", "no", ""]
     assert answers.index.tolist() == [9, 9, 4, 5]
     new[:1].assign(gappy=None, colour=None).to_csv("one.csv", index=False)
     assert model.predict("one.csv")["prediction"].tolist() == ["yes"]

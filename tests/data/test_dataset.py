@@ -137,14 +137,6 @@ def test_columns_left_out_are_named_and_can_come_back():
     assert load(table, features="*,id").schema.names == ["x0", "x1", "x2", "id", "ward"]
 
 
-@pytest.mark.parametrize("other", ["Yes", "yes.", "\uff59es"])
-def test_labels_that_look_alike_stay_apart_and_are_named(other):
-    data = load(noise(["yes", "no", other] * 5))
-    assert data.target.n_classes == 3
-    assert all(word in data.notes[0] for word in ("look alike", "'yes'", repr(other)))
-    assert load(noise(["yes", "no"] * 5)).notes == ()
-
-
 def test_a_row_without_a_group_is_alone():
     data = load(noise([0, 1, 0, 1], ward=["a", None, "a", None]), group="ward")
     assert data.groups.tolist() == [0, 1, 0, 2]

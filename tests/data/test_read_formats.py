@@ -121,7 +121,7 @@ MIDNIGHT = pd.Series([DAY, DAY], dtype="datetime64[us]")
         (pd.Series(pd.Categorical(["b"], ["b", "unused"])), pd.Categorical(["b"])),
         (pd.Series(pd.cut([1, 9], [0, 5, 10])), pd.Categorical(["(0, 5]", "(5, 10]"])),
         (pd.Series(pd.to_timedelta(["1.5s", "1min"])), [1.5, 60]),
-        (pd.Series([datetime.time(8, 30)]), pd.Categorical(["08:30:00"])),
+        (pd.Series([datetime.time(8, 30)]), [8 * 3600 + 30 * 60]),
         (pd.Series([DAY, DAY]), MIDNIGHT),
         (pd.Series(pd.PeriodIndex(["2024-02"] * 2, freq="M")), MIDNIGHT),
         (pd.Series(pd.to_datetime(["2024-02-01 01:00+01:00"] * 2)), MIDNIGHT),

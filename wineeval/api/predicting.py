@@ -4,19 +4,18 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Unpack
 
-import numpy as np
 import pandas as pd
 
 from wineeval.api.call import Call, Data, PathLike
 from wineeval.api.keywords import Names, ReadingOptions
-from wineeval.data.tables import open_table
+from wineeval.data.new_rows import read_new_rows
+from wineeval.data.tables import source_of
 from wineeval.engine.trials import as_balanced
 from wineeval.errors import InputError, one_line
 from wineeval.experiment import Reading
 from wineeval.options import names
 from wineeval.protocol.outcome import Output
 from wineeval.store.saved.model import Saved, read_model, write_model
-from wineeval.wording import listed
 
 _ROWS_AT_ONCE = 50_000
 
@@ -36,11 +35,18 @@ class FittedModel:
     ) -> pd.DataFrame:
         """The `keep` columns, `prediction`, and `p_<label>` for each class if it has probabilities.
 
-        Columns are matched by name, and others are ignored. A DataFrame's index is kept. Raises
-        InputError if a feature is missing.
+        Columns are matched by name, and others are ignored. There is one row for each of
+        `data`'s, empty where that is empty, and a DataFrame's index is kept. Raises InputError if a
+        feature is missing, or cannot be what it was in training.
         """
-        saved, kept = self.saved, list(names(keep))
-        frame = self._read(data, kept, Reading.take(Call.of(reading, Reading.names()).given))
+        saved, call = self.saved, Call.of(reading, Reading.names())
+        source = data if isinstance(data, pd.DataFrame) else source_of(str(data), None)
+        rows = read_new_rows(
+            source, Reading.take(call.given), saved.schema.columns, keep=names(keep)
+        )
+        for note in rows.notes:
+            call.listener.say(note)
+        frame = rows.frame
         schema = saved.schema.covering(frame)
         coded = schema.code(frame)
         try:
@@ -56,7 +62,7 @@ class FittedModel:
             answers |= zip(
                 (f"p_{label}" for label in saved.target.classes), output.scores.T, strict=True
             )
-        table = pd.concat([frame[kept], pd.DataFrame(answers, frame.index)], axis=1)
+        table = rows.beside(pd.DataFrame(answers))
         return table.set_axis(data.index) if isinstance(data, pd.DataFrame) else table
 
     def save(self, path: PathLike) -> list[str]:
@@ -65,18 +71,6 @@ class FittedModel:
 
     def __repr__(self) -> str:
         return f"<FittedModel {self.saved.about['trial']} of {self.saved.about['data']}>"
-
-    def _read(self, data: Data, kept: list[str], reading: Reading) -> pd.DataFrame:
-        kinds = {column.name: column.kind for column in self.saved.schema.columns}
-        given = None
-        if isinstance(data, pd.DataFrame):
-            # A column that is never empty keeps the reader from skipping rows that are.
-            given = data.assign(**{"wineeval row": np.arange(len(data))})
-        name = "" if given is not None else str(data)
-        frame = open_table(name, given, reading, dict.fromkeys(kept, "text") | kinds).frame  # type: ignore[arg-type]
-        if missing := [name for name in [*kinds, *kept] if name not in frame]:
-            raise InputError(f"the table has no column {listed(map(repr, missing), 10)}")
-        return frame
 
 
 def load_model(path: PathLike, trust: Names = ()) -> FittedModel:

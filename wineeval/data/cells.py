@@ -10,6 +10,8 @@ import pyarrow as pa
 from wineeval.errors import InputError
 
 UNNAMED = "Unnamed: "  # followed by the position from 0, as in pandas
+_REAL = (float, np.floating, Decimal)
+_NOT_PLAIN = (list, tuple, set, dict, np.ndarray, bytes, complex)
 
 
 @dataclass
@@ -17,6 +19,7 @@ class Column:
     name: str
     values: pa.ChunkedArray  # strings, or the type that the source gave
     decimal: str | None = None  # known where the strings were written from real numbers
+    labels: bool = False  # the source says that these are text, whatever they look like
 
 
 @dataclass
@@ -26,11 +29,8 @@ class Cells:
     place_word: str = "row"
     notes: list[str] = field(default_factory=list)
     points_are_decimal: bool = True  # may 1.234 be read as a fraction without other evidence?
-
-    def keep_rows(self, kept: np.ndarray) -> None:
-        self.places = self.places[kept]
-        for column in self.columns:
-            column.values = column.values.filter(kept)
+    encoding: str | None = None  # of a text file
+    skipped: np.ndarray = field(default_factory=lambda: np.zeros(0, bool))  # by row of the source
 
 
 def column_from_series(name: str, series: pd.Series, decimal: str | None) -> Column:
@@ -38,9 +38,7 @@ def column_from_series(name: str, series: pd.Series, decimal: str | None) -> Col
     if isinstance(series.dtype, pd.CategoricalDtype):
         levels = column_from_series(name, series.cat.categories.to_series(), ".").values
         codes = series.cat.codes.to_numpy()
-        labels = as_strings(levels).combine_chunks()
-        encoded = pa.DictionaryArray.from_arrays(pa.array(codes, mask=codes < 0), labels)
-        return Column(name, pa.chunked_array([encoded]))
+        return Column(name, as_strings(levels).take(pa.array(codes, mask=codes < 0)), labels=True)
     if isinstance(series.dtype, pd.SparseDtype):
         series = series.sparse.to_dense()
     if isinstance(series.dtype, pd.PeriodDtype):
@@ -48,43 +46,28 @@ def column_from_series(name: str, series: pd.Series, decimal: str | None) -> Col
     content = pd.api.types.infer_dtype(series, skipna=True)
     is_typed = series.dtype != object and content not in ("interval", "complex")
     if is_typed or content in ("string", "floating", "boolean", "timedelta"):
-        values = _to_arrow(series)
-        if pa.types.is_nested(values.type) or "binary" in str(values.type):
-            raise _not_plain(name, str(values.type))
-        return Column(name, values)
+        values = pa.chunked_array(pa.array(series, from_pandas=True))
+        if not pa.types.is_nested(values.type) and "binary" not in str(values.type):
+            return Column(name, values)
     cells = series.dropna()
     types = set(map(type, cells))
-    for cell_type in types:
-        if issubclass(cell_type, list | tuple | set | dict | np.ndarray | bytes | complex):
-            raise _not_plain(name, cell_type.__name__)
-    has_floats = any(issubclass(cell_type, float | np.floating | Decimal) for cell_type in types)
-    mark = (decimal or ".") if has_floats else None
+    if any(issubclass(cell_type, _NOT_PLAIN) for cell_type in types):
+        raise InputError(f"column {name!r} holds cells that are no number, boolean, date or text")
+    mark = (decimal or ".") if any(issubclass(cell_type, _REAL) for cell_type in types) else None
     strings = np.full(len(series), None)
     strings[series.notna().to_numpy()] = [spell(cell, mark or ".") for cell in cells]
     return Column(name, pa.chunked_array([pa.array(strings, pa.large_string())]), mark)
 
 
-def _not_plain(name: str, what: str) -> InputError:
-    return InputError(
-        f"column {name!r} holds {what} values; a cell must be a number, boolean, date or text"
-    )
-
-
 def spell(cell: object, decimal: str = ".") -> str:
     """A cell as it would be typed. Sheets hold every number as a float, and 5.0 was typed 5."""
-    if isinstance(cell, float | np.floating):
-        return str(cell).removesuffix(".0").replace(".", decimal)
-    return str(cell).replace(".", decimal) if isinstance(cell, Decimal) else str(cell)
+    typed = str(cell).removesuffix(".0") if isinstance(cell, float | np.floating) else str(cell)
+    return typed.replace(".", decimal) if isinstance(cell, _REAL) else typed
 
 
 def as_strings(values: pa.ChunkedArray) -> pa.ChunkedArray:
     if pa.types.is_boolean(values.type):  # Arrow would write true and false
         return pa.chunked_array([pa.array(["False", "True"]).take(values.cast(pa.int8()))])
     if pa.types.is_temporal(values.type):
-        return _to_arrow(values.to_pandas().astype("str"))
+        return pa.chunked_array(pa.array(values.to_pandas().astype("str")))
     return values.cast(pa.large_string())
-
-
-def _to_arrow(series: pd.Series) -> pa.ChunkedArray:
-    values = pa.array(series, from_pandas=True)
-    return values if isinstance(values, pa.ChunkedArray) else pa.chunked_array([values])

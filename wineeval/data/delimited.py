@@ -1,4 +1,4 @@
-"""CSV and its relatives: from bytes to columns of strings."""
+"""CSV and its relatives: from UTF-8 to columns of strings."""
 
 import csv
 import io
@@ -7,27 +7,25 @@ import re
 from collections.abc import Iterator
 from itertools import islice
 
-import charset_normalizer
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-import pyarrow.csv
+from pyarrow.csv import ConvertOptions, ParseOptions, ReadOptions, read_csv
 
 from wineeval.data.cells import Cells, Column
-from wineeval.data.header import Row, find_header, first_rows, title_notes, usual_length
+from wineeval.data.header import Row, find_header, first_rows, usual_length
 from wineeval.data.limits import check_shape
-from wineeval.data.spellings import SPACES, matches
+from wineeval.data.spellings import matches
 from wineeval.errors import InputError
 from wineeval.experiment import Reading
 
 _SEPARATORS = "\t;|,"  # the comma loses a tie: it is the likeliest to be part of a cell
 _SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "space": " "}
-_ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 _BATCH_CELLS = 500_000
+type _Read = tuple[pa.Table, np.ndarray]  # the cells, and the line of each row
 
 
-def read_delimited(raw: bytes, reading: Reading) -> Cells:
-    text = _as_utf8(raw, reading.encoding)
+def read_delimited(text: bytes, reading: Reading) -> Cells:
     sep = _SEPARATOR_NAMES.get(reading.sep or "", reading.sep)
     if declared := re.match(rb'(?i)"?sep=([\t -~])"?[,;\t ]*\n', text):
         sep = sep or declared[1].decode()
@@ -36,10 +34,8 @@ def read_delimited(raw: bytes, reading: Reading) -> Cells:
     if len(sep) != 1 or not sep.isascii() or sep in '"\r\n':
         raise InputError(f"--sep must be one plain character, 'tab' or 'space', not {sep!r}")
 
-    head = first_rows(_rows(text, sep, reading.header_line or 1), reading.header_line)
-    position = find_header(head, reading.header_line)
-    header, body = head[position], head[position + 1 :]
-    notes = title_notes(head, position)
+    rows = _rows(text, sep, reading.header_line or 1)
+    header, body, notes = find_header(rows, reading.header_line)
     names = header.cells[: header.filled[-1] + 1]
     length = usual_length(body)[0]
     lacks_a_name = length == len(header.cells) + 1 and any(length - 1 in r.filled for r in body)
@@ -60,48 +56,22 @@ def read_delimited(raw: bytes, reading: Reading) -> Cells:
     return Cells(columns, lines, "line", notes, points_are_decimal=sep != ";")
 
 
-def _as_utf8(raw: bytes, encoding: str | None) -> bytes:
-    """The text with line feeds only, and without empty lines at the end."""
-    try:
-        decoded = raw.decode(encoding) if encoding else None
-    except (LookupError, UnicodeError) as error:
-        raise InputError(f"--encoding {encoding} does not fit: {error}") from None
-    if decoded is None:
-        # The first that fits wins: ranked as prose, a UTF-8 "€1" loses to its Windows-1252 garble.
-        fits = charset_normalizer.from_bytes(
-            raw, cp_isolation=_ENCODINGS, threshold=math.inf, preemptive_behaviour=False
-        )
-        decoded = str(min(fits, key=lambda fit: _ENCODINGS.index(fit.encoding), default="\0"))
-    if "\0" in decoded:
-        raise InputError(
-            "holds binary data: expected xlsx, Parquet, or text in UTF-8, UTF-16 or Windows-1252; "
-            "name another encoding with --encoding"
-        )
-    text = decoded.lstrip("\ufeff").encode()
-    del decoded
-    return text.replace(b"\r\n", b"\n").replace(b"\r", b"\n").rstrip(b"\n")
-
-
 def _guess_separator(text: bytes, header_line: int | None) -> str:
     """The separator that cuts most rows into the same number of cells."""
-
-    def head(sep: str) -> list[Row]:
-        return first_rows(_rows(text, sep, header_line or 1, check_quotes=False), header_line)
-
-    def regularity(sep: str) -> float:
-        rows = head(sep)
-        length, count = usual_length(rows)
-        return count / len(rows) if length > 1 else 0
-
-    sep = max(_SEPARATORS, key=regularity)
-    lines = [row.cells[0] for row in head("\x1f")]
+    heads = {
+        sep: first_rows(_rows(text, sep, header_line or 1, check_quotes=False))
+        for sep in f"{_SEPARATORS} \x1f"
+    }
+    lengths = {sep: usual_length(rows) for sep, rows in heads.items()}
+    regularity = {sep: n / len(heads[sep]) if size > 1 else 0 for sep, (size, n) in lengths.items()}
+    sep, lines = max(_SEPARATORS, key=regularity.__getitem__), [r.cells[0] for r in heads["\x1f"]]
     if not lines:
         return sep
     if sep not in lines[0] and all(re.fullmatch(r"-?[\d.]+(,\d+)?", line) for line in lines[1:]):
         return ";" if len(lines) > 1 and sep == "," else sep  # one column, with decimal commas
-    if regularity(sep) >= 0.5:
+    if regularity[sep] >= 0.5:
         return sep
-    if " " in lines[0] and regularity(" ") > 0.6 and re.search(r'"\s+"|[\d"]\s+-?\d', lines[-1]):
+    if " " in lines[0] and regularity[" "] > 0.6 and re.search(r'"\s+"|[\d"]\s+-?\d', lines[-1]):
         return " "
     return next((mark for mark in _SEPARATORS if mark in lines[0]), ",")
 
@@ -113,7 +83,7 @@ def _rows(text: bytes, sep: str, first_line: int, check_quotes: bool = True) -> 
     def lines() -> Iterator[str]:
         for line in islice(io.BytesIO(text), first_line - 1, None):
             row_lines.append(line.decode())
-            yield row_lines[-1].replace(" \n", "\n") if sep == " " else row_lines[-1]
+            yield " ".join(row_lines[-1].split()) + "\n" if sep == " " else row_lines[-1]
 
     line = first_line
     try:
@@ -133,52 +103,35 @@ def _rows(text: bytes, sep: str, first_line: int, check_quotes: bool = True) -> 
             ) from None
 
 
-def _read_regular(
-    text: bytes, sep: str, skip: int, width: int
-) -> tuple[pa.Table, np.ndarray] | None:
+def _read_regular(text: bytes, sep: str, skip: int, width: int) -> _Read | None:
     """The quick way, for files where every line is one whole row. None for any other."""
     if sep == " " or (b' "' in text and re.search(rb'[\n%b] +"' % re.escape(sep.encode()), text)):
         return None  # Arrow takes a quote after a space for part of the cell
     names = [str(position) for position in range(width)]
+    reading = ReadOptions(column_names=names, skip_rows=skip, use_threads=False, block_size=2**24)
+    parsing = ParseOptions(delimiter=sep, newlines_in_values=True, ignore_empty_lines=False)
+    as_text = ConvertOptions(column_types=dict.fromkeys(names, pa.string()))
     try:
-        table = pyarrow.csv.read_csv(
-            pa.BufferReader(text),
-            pyarrow.csv.ReadOptions(
-                column_names=names, skip_rows=skip, use_threads=False, block_size=2**24
-            ),
-            pyarrow.csv.ParseOptions(
-                delimiter=sep, newlines_in_values=True, ignore_empty_lines=False
-            ),
-            pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string())),
-        )
+        table = read_csv(pa.BufferReader(text), reading, parsing, as_text)
     except pa.ArrowInvalid:
         return None
     lines = np.arange(skip + 1, text.count(b"\n") + 2)
     return (table, lines) if len(lines) == table.num_rows else None
 
 
-def _read_row_by_row(
-    text: bytes, sep: str, skip: int, width: int, longest: float
-) -> tuple[pa.Table, np.ndarray]:
+def _read_row_by_row(text: bytes, sep: str, skip: int, width: int, longest: float) -> _Read:
     """Any rows. Trailing separators may bring one to `longest` cells."""
-
-    def checked_rows() -> Iterator[Row]:
-        for row in _rows(text, sep, skip + 1):
-            if len(row.cells) == width:
-                yield row
-            elif width < len(row.cells) <= longest and not "".join(row.cells[width:]).strip(SPACES):
-                yield row._replace(cells=row.cells[:width])
-            elif row.filled:
-                raise _ragged(row, width)
-
-    rows, lines = checked_rows(), []
-    chunks: list[list[pa.Array]] = [[] for _ in range(width)]
+    rows, lines, batches = _rows(text, sep, skip + 1), [], []
+    schema = pa.schema(dict.fromkeys(map(str, range(width)), pa.string()))
     while batch := list(islice(rows, _BATCH_CELLS // width)):
+        for row in (row for row in batch if len(row.cells) != width):
+            if row.filled and not (row.filled[-1] < width < len(row.cells) <= longest):
+                raise _ragged(row, width)
+            row.cells[:] = row.cells[:width] if row.filled else [""] * width
         lines += [row.line for row in batch]
-        for chunk, cells in zip(chunks, zip(*(r.cells for r in batch), strict=True), strict=True):
-            chunk.append(pa.array(cells, pa.string()))
-    columns = {str(n): pa.chunked_array(chunk, pa.string()) for n, chunk in enumerate(chunks)}
-    return pa.table(columns), np.array(lines, dtype=np.int64)
+        columns = list(zip(*(row.cells for row in batch), strict=True))
+        batches.append(pa.record_batch(columns, schema=schema))
+    return pa.Table.from_batches(batches, schema), np.array(lines, dtype=np.int64)
 
 
 def _are_row_names(values: pa.ChunkedArray) -> bool:

@@ -7,11 +7,15 @@ from typing import NamedTuple
 
 import pyarrow as pa
 
+from wineeval.data.cells import UNNAMED
+from wineeval.data.dates import DATE
 from wineeval.data.limits import check_shape
-from wineeval.data.spellings import MISSING, SPACES, VALUE, matches
+from wineeval.data.spellings import MISSING, SPACES, matches
 from wineeval.errors import InputError
 
 HEAD_ROWS = 60
+# Anything that may be a number, boolean or date: enough to tell data from a name.
+VALUE = rf"[-+$€£(]*[.,]?\d[\d.,' ]*(?:[eE][-+]?\d+)?[%€)]?|(?i:true|false)|(?:{DATE})"
 
 
 class Row(NamedTuple):
@@ -25,10 +29,9 @@ class Row(NamedTuple):
         return [position for position, cell in enumerate(self.cells) if cell.strip(SPACES)]
 
 
-def first_rows(rows: Iterable[Row], header_line: int | None) -> list[Row]:
+def first_rows(rows: Iterable[Row]) -> list[Row]:
     """Enough non-empty rows to judge the layout by."""
-    wanted = (row for row in rows if row.line >= (header_line or 1) and row.filled)
-    return list(islice(wanted, HEAD_ROWS))
+    return list(islice((row for row in rows if row.filled), HEAD_ROWS))
 
 
 def usual_length(rows: list[Row]) -> tuple[int, int]:
@@ -37,14 +40,21 @@ def usual_length(rows: list[Row]) -> tuple[int, int]:
     return max(lengths.items(), key=lambda item: (item[1], item[0]), default=(0, 0))
 
 
-def find_header(head: list[Row], header_line: int | None) -> int:
-    """The header's position in `head`, which comes from `first_rows`."""
-    if header_line is not None:
-        if not head or head[0].line != header_line:
-            raise InputError(f"--header-line {header_line} is an empty line, or past the end")
-        return 0
+def find_header(rows: Iterable[Row], header_line: int | None) -> tuple[Row, list[Row], list[str]]:
+    """The header, the first rows below it, and a note on what was above it."""
+    head = first_rows(row for row in rows if row.line >= (header_line or 1))
+    if header_line and (not head or head[0].line != header_line):
+        raise InputError(f"--header-line {header_line} is an empty line, or past the end")
     if not head:
         raise InputError("the file is empty")
+    if header_line == 0:
+        return Row(0, 0, [f"{UNNAMED}{n}" for n in range(usual_length(head)[0])]), head, []
+    position = 0 if header_line else _guess_header(head)
+    note = f"skipped the title above the header in line {head[position].line}"
+    return head[position], head[position + 1 :], [note] * bool(position)
+
+
+def _guess_header(head: list[Row]) -> int:
     longest = max(len(row.cells) for row in head)
     check_shape(0, longest)
     padded = [row.cells + [""] * (longest - len(row.cells)) for row in head]
@@ -80,8 +90,8 @@ def find_header(head: list[Row], header_line: int | None) -> int:
         is_data = 2 * sum(recurring) > len(recurring)
     if is_data and not names_values[position]:
         raise InputError(
-            f"found no header: line {header.line} looks like data; add a line of column names, "
-            "or point to it with --header-line"
+            f"found no header: line {header.line} looks like data; give --header-line 0 if the "
+            "columns have no names, or else the line that has them"
         )
     return position
 
@@ -91,7 +101,3 @@ def _count_up(names: list[str]) -> bool:
     first = int(names[0]) if names[0].isdecimal() else 1
     expected = [str(first + step) for step in range(len(names))]
     return len(names) > 2 and names == expected and (first == 0 or 1900 <= first <= 2100)
-
-
-def title_notes(head: list[Row], position: int) -> list[str]:
-    return [f"skipped the title above the header in line {head[position].line}"] if position else []

@@ -1,13 +1,13 @@
 """Columns of any kind as one float matrix, and back."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from wineeval.data.columns import ColumnKind, kind_of
+from wineeval.data.columns import ColumnKind, Style, kind_of
 
 Floats = NDArray[np.float64]
 Ints = NDArray[np.int64]
@@ -17,12 +17,18 @@ MISSING_LEVEL = -1
 
 @dataclass(frozen=True)
 class Column:
-    """`dtype` is what a model that takes the raw table is given."""
+    """`dtype` is what a model that takes the raw table is given.
+
+    New rows are read by the `style` in which the column and its file were written, and checked
+    against what was `typical` of it. Both are empty in a model that was saved without them.
+    """
 
     name: str
     kind: ColumnKind
     dtype: str
     levels: list[str]
+    style: Style = field(default_factory=dict)
+    typical: dict[str, float] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)

@@ -6,15 +6,10 @@ import zipfile
 
 import numpy as np
 import pandas as pd
-from python_calamine import (
-    CalamineSheet,
-    CalamineWorkbook,
-    SheetTypeEnum,
-    SheetVisibleEnum,
-)
+from python_calamine import CalamineSheet, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
 from wineeval.data.cells import Cells, column_from_series, spell
-from wineeval.data.header import Row, find_header, first_rows, title_notes
+from wineeval.data.header import Row, find_header
 from wineeval.data.limits import check_bytes, check_shape
 from wineeval.errors import InputError, require_known
 from wineeval.experiment import Reading
@@ -23,39 +18,26 @@ _CALAMINE_CELL_BYTES = 32
 
 
 def read_workbook(raw: bytes, reading: Reading) -> Cells:
-    try:
-        if raw.startswith(b"PK"):
-            _check_size(zipfile.ZipFile(io.BytesIO(raw)))
-        with CalamineWorkbook.from_filelike(io.BytesIO(raw)) as workbook:
-            sheet = _choose_sheet(workbook, reading.sheet)
-            grid = sheet.to_python()
-            top = sheet.start[0] + 1 if sheet.start else 1
-    except InputError, MemoryError:
-        raise
-    except Exception as error:  # damage surfaces as errors of many types
-        raise InputError(f"not a readable Excel workbook ({error})") from None
-
+    if raw.startswith(b"PK"):
+        _check_size(zipfile.ZipFile(io.BytesIO(raw)))
+    with CalamineWorkbook.from_filelike(io.BytesIO(raw)) as workbook:
+        sheet = _choose_sheet(workbook, reading.sheet)
+        grid, top = sheet.to_python(), sheet.start[0] + 1 if sheet.start else 1
     rows = (Row(n, n, [spell(cell) for cell in cells]) for n, cells in enumerate(grid, top))
-    head = first_rows(rows, reading.header_line)
-    position = find_header(head, reading.header_line)
-    header = head[position]
-    body = np.array(grid, dtype=object)[header.line - top + 1 :]
+    header, _, notes = find_header(rows, reading.header_line)
+    first = max(top, header.line + 1)
+    body = np.array(grid, dtype=object)[first - top :]
     body[body == ""] = None
     columns = [
         column_from_series(name, pd.Series(values, dtype=object), reading.decimal)
         for name, values in zip(header.cells, body.T, strict=True)
     ]
-    return Cells(
-        columns, np.arange(len(body)) + header.line + 1, "row", title_notes(head, position)
-    )
+    return Cells(columns, np.arange(len(body)) + first, "row", notes)
 
 
 def _choose_sheet(workbook: CalamineWorkbook, wanted: str | None) -> CalamineSheet:
-    names = [
-        sheet.name
-        for sheet in workbook.sheets_metadata
-        if sheet.typ == SheetTypeEnum.WorkSheet and sheet.visible == SheetVisibleEnum.Visible
-    ]
+    ordinary = (SheetTypeEnum.WorkSheet, SheetVisibleEnum.Visible)
+    names = [s.name for s in workbook.sheets_metadata if (s.typ, s.visible) == ordinary]
     if wanted is not None:
         require_known("sheet", [wanted], workbook.sheet_names)
         names = [wanted]

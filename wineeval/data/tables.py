@@ -6,30 +6,40 @@ from pathlib import Path
 import pandas as pd
 
 from wineeval.data.columns import ColumnKind, kind_of
-from wineeval.data.read import Table, read_table
-from wineeval.data.schema import Schema
+from wineeval.data.labels import tidy_target
+from wineeval.data.new_rows import layout_of, read_new_rows
+from wineeval.data.read import Source, Table, read_table
+from wineeval.data.schema import Column, Schema
 from wineeval.data.screen import lookalike_labels
+from wineeval.data.shift import typical_of
 from wineeval.data.wine import WINE, load_wine
-from wineeval.errors import InputError, unknown
+from wineeval.errors import InputError, require_known, unknown
 from wineeval.experiment import FRAME, Question, Reading
 
 
-def open_table(
-    name: str,
-    frame: pd.DataFrame | None,
-    reading: Reading,
-    kinds: dict[str, ColumnKind] | None = None,
-) -> Table:
+def source_of(name: str, frame: pd.DataFrame | None) -> Source:
     """A built-in table, a file or, when given, the frame."""
     if frame is not None:
-        return read_table(frame, reading, kinds)
+        return frame
     if name in WINE:
-        return Table(load_wine(name), ())
+        return load_wine(name)
     if name == FRAME:
         raise InputError("this run was made from a DataFrame; give the same data again")
     if not Path(name).exists() and not Path(name).suffix and Path(name).name == name:
         raise unknown("data set or file", name, WINE)
-    return read_table(name, reading, kinds)
+    return name
+
+
+def open_table(name: str, frame: pd.DataFrame | None, question: Question) -> Table:
+    """The table that a model learns from."""
+    if frame is None and name in WINE:
+        return Table(load_wine(name), ())
+    kinds: dict[str, ColumnKind] = {}
+    if question.na_label == "class" and question.target:  # also among numbers, where NA is a gap
+        kinds[question.target] = "text"
+    table = read_table(source_of(name, frame), question, kinds)
+    layout = layout_of(question, list(table.frame))
+    return replace(table, styles={name: style | layout for name, style in table.styles.items()})
 
 
 def without_gaps(frame: pd.DataFrame, needed: list[str], notes: list[str]) -> pd.DataFrame:
@@ -51,16 +61,21 @@ def with_test_table(
     given: pd.DataFrame | None,
     notes: list[str],
 ) -> pd.DataFrame:
-    kinds = {name: kind_of(frame[name]) for name in needed}
-    reading = question
-    if not Path(str(question.test)).suffix.lower().startswith(".xls"):
-        reading = replace(question, sheet=None)
-    table = open_table(str(question.test), given, reading, kinds)
-    test, test_notes = table.frame, list(table.notes)
-    if missing := [name for name in needed if name not in test]:
-        raise InputError(f"the test table lacks the column {missing[0]!r}")
-    if other := [name for name in needed if kind_of(test[name]) != kinds[name]]:
-        raise InputError(f"in the test table, {other[0]!r} is not a {kinds[other[0]]} column")
+    """`frame` and below it the test table's rows. `needed` starts with the target."""
+    own = Schema.of(frame[needed]).columns
+    columns = [_remembering(column, source, frame) for column in own]
+    # New groups and later times are what a test table is for.
+    unchecked = [*question.allow_shift, *filter(None, [question.group, question.time])]
+    name = str(question.test)
+    reading = Reading(
+        sheet=question.sheet if Path(name).suffix.lower().startswith(".xls") else None,
+        decimal=question.decimal,
+        date_order=question.date_order,
+        allow_shift=tuple(column for column in unchecked if column in needed),
+    )
+    require_known("column in --allow-shift", question.allow_shift, source.frame.columns)
+    rows = read_new_rows(source_of(name, given), reading, columns, needed[0], "the test table")
+    test, test_notes = rows.frame, list(rows.notes)
     if test[needed[0]].isna().all():
         raise InputError(f"the test table has no {needed[0]!r} to score against")
     test = without_gaps(test, needed[:1], test_notes)
@@ -80,9 +95,19 @@ def lookalikes(frame: pd.DataFrame, names: list[str]) -> list[str]:
 
 def labelled_rows(table: Table, target: str, question: Question, notes: list[str]) -> pd.DataFrame:
     """The rows that have a target, under their row numbers."""
-    return without_gaps(table.frame, [target], notes)
+    frame = table.frame
+    if kind_of(frame[target]) == "text":
+        frame = frame.copy(deep=False)
+        frame[target] = tidy_target(frame[target], question.na_label, notes)
+    return without_gaps(frame, [target], notes)
 
 
 def schema_of(table: Table, features: pd.DataFrame, given: pd.DataFrame | None) -> Schema:
     """`features` are columns of the table, and `given` the user's own DataFrame."""
-    return Schema.of(features, given)
+    columns = Schema.of(features, given).columns
+    return Schema([_remembering(column, table, features) for column in columns])
+
+
+def _remembering(column: Column, table: Table, rows: pd.DataFrame) -> Column:
+    style = table.styles.get(column.name, {})
+    return replace(column, style=style, typical=typical_of(rows[column.name]))

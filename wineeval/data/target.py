@@ -1,5 +1,6 @@
 """What is predicted: the kind of task, its classes and their order."""
 
+import re
 from contextlib import suppress
 from dataclasses import dataclass
 from itertools import pairwise
@@ -10,6 +11,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from wineeval.data.columns import kind_of
+from wineeval.data.dates import words_of
 from wineeval.data.limits import MAX_CLASSES
 from wineeval.data.schema import Floats, Ints
 from wineeval.errors import InputError, require_known
@@ -21,6 +23,14 @@ Values = NDArray[Any]
 
 MOST_LEVELS = 20
 LEVEL_BINS = 10
+_AMOUNT_NAME = (
+    r".*\b(n|num|number of|count|size|per|rate|time|price|score|total|amount|quantity|rank|age"
+    r"|percent\w*|(year|month|week|day|hour|minute)s?)\b.*"
+)
+_CLASS_NAME = (
+    r".*\b(class(es)?|labels?|categor(y|ies)|species|cluster|letter|type|id|code)"
+    r"( (no|nr|number|index|idx))?|\w*classid"
+)
 
 
 @dataclass(frozen=True)
@@ -82,7 +92,25 @@ def _looks_like_classes(column: pd.Series) -> bool:
     distinct = column.nunique()
     if kind_of(column) != "number" or distinct == 2:
         return True
-    return distinct <= min(MOST_LEVELS, len(column) / 2) and bool((column % 1 == 0).all())
+    if distinct > len(column) / 2 or (column % 1).any():
+        return False
+    if distinct <= MOST_LEVELS:
+        return True
+    words = words_of(str(column.name))
+    if re.fullmatch(_AMOUNT_NAME, words):
+        return False
+    if re.fullmatch(_CLASS_NAME, words):
+        return True
+    # Measurements thin out at their ends. Codes from 0 or 1 are often about equally common.
+    counts = column.value_counts()
+    is_numbering = column.min() % 100 in (0, 1) and column.max() - column.min() + 1 == distinct
+    is_even = counts.min() >= 10 and counts.max() <= 3 * counts.min()
+    if is_numbering and is_even:
+        raise InputError(
+            f"the target {column.name!r} numbers {distinct} about equally common values: give "
+            "--kind classify if they are codes, or --kind regress if they are amounts"
+        )
+    return False
 
 
 def _classes(column: pd.Series, question: Question) -> tuple[list[Label], Ints]:
