@@ -137,3 +137,16 @@ def test_a_stored_run_never_causes_an_import():
     assert bench("run --extend a --models gnb").returncode == 0
     assert not Path("imported").exists()
     assert bench("check a --models m=mine:stump").returncode == 0
+
+
+@pytest.mark.parametrize(
+    ("row", "reason"), [([-0.5, 1.5], "outside 0 to 1"), ([0.3, 0.3], "sums to 0.6")]
+)
+def test_false_probabilities_fail_their_trial(row, reason):
+    class Wrong(LogisticRegression):
+        def predict_proba(self, x):
+            return np.tile(row, (len(x), 1))
+
+    found = trials(evaluate(noise([0, 1] * 20), models={"wrong": Wrong(), "gnb": "gnb"}, jobs=1))
+    assert (found["wrong"].status, found["gnb"].status) == ("failed", "ok")
+    assert reason in found["wrong"].note

@@ -87,7 +87,7 @@ class EstimatorModel(Model):
     def fit_one(self, task: Task, device: str) -> Fitted:
         data = task.training.data
         raw = self.takes_raw_table(data, task.params)
-        sample = task.training.sample(raw)
+        sample = task.training.sample("raw" if raw else self.input)
         estimator = self.build(task.params, data.target)
         _settle(estimator, task, sample, data.target)
         x = data.schema.frame(sample.x) if raw else sample.x

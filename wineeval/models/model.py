@@ -10,7 +10,7 @@ import numpy as np
 from wineeval.data.dataset import Dataset
 from wineeval.data.target import Target, Values
 from wineeval.models.predictor import Predictor
-from wineeval.protocol.training import Sample, Training
+from wineeval.protocol.training import Input, Sample, Training
 
 Params = dict[str, Any]
 Progress = Callable[[float], None]
@@ -46,6 +46,7 @@ class Fitted:
 class Model:
     """A registry entry.
 
+    `input` is what it is given to learn from.
     `pace` is roughly the seconds that 1,000 rows of 11 columns take, and `growth` the exponent
     in rows; they order the work and estimate the time left. Past `max_rows` training rows it
     runs only when named. `space` holds the values that tuning tries. A model that is not
@@ -53,6 +54,7 @@ class Model:
     """
 
     summary: str
+    input: Input = "scaled"
     defaults: Params = field(default_factory=dict)
     space: dict[str, list[Any]] = field(default_factory=dict)
     pace: float = 0.1

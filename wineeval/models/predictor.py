@@ -9,6 +9,9 @@ from wineeval.data.schema import Floats, Ints, Schema
 from wineeval.protocol.outcome import Output
 from wineeval.protocol.prepare import Preparer
 
+# What a model that works in float32 may be off by.
+_ROUNDING = 1e-4
+
 
 @dataclass(frozen=True)
 class Predictor:
@@ -31,7 +34,7 @@ class Predictor:
         if self.estimator is None:
             return Output.of_probabilities(self._widened(np.ones((len(coded), 1)), 0))
         if hasattr(self.estimator, "predict_proba"):
-            given = _checked(self.estimator.predict_proba(x), len(coded), len(self.present))
+            given = _probabilities(self.estimator.predict_proba(x), len(coded), len(self.present))
             scores = self._widened(given, 0)
             return Output(scores.argmax(axis=1) if self.by_argmax else self._hard(x), scores, True)
         if hasattr(self.estimator, "codes_and_decisions"):
@@ -60,6 +63,16 @@ class Predictor:
         wide = np.full((len(scores), self.n_classes), absent, float)
         wide[:, self.present] = scores
         return wide
+
+
+def _probabilities(values: Any, *shape: int) -> Floats:
+    array = _checked(values, *shape)
+    if (outside := array[(array < -_ROUNDING) | (array > 1 + _ROUNDING)]).size:
+        raise ValueError(f"predict_proba gave values outside 0 to 1, such as {outside[0]:.4g}")
+    sums = array.sum(axis=1)
+    if (wrong := sums[np.abs(sums - 1) > _ROUNDING]).size:
+        raise ValueError(f"predict_proba gave a row that sums to {wrong[0]:.4g}, not to 1")
+    return array.clip(0, 1)
 
 
 def _checked(values: Any, *shape: int) -> Floats:

@@ -48,6 +48,7 @@ MODELS: dict[str, Model] = {
     "ann7": _ann("ann7", 0.0019),
     "tree": EstimatorModel(
         "decision tree",
+        input="unscaled",
         classifier="sklearn.tree:DecisionTreeClassifier",
         regressor="sklearn.tree:DecisionTreeRegressor",
         space={**_LEAVES, "max_depth": [None, 3, 4, 6, 8, 12]},
@@ -55,6 +56,7 @@ MODELS: dict[str, Model] = {
     ),
     "forest": EstimatorModel(
         "random forest",
+        input="unscaled",
         classifier="sklearn.ensemble:RandomForestClassifier",
         regressor="sklearn.ensemble:RandomForestRegressor",
         space=_FOREST,
@@ -62,6 +64,7 @@ MODELS: dict[str, Model] = {
     ),
     "extra-trees": EstimatorModel(
         "extremely randomised trees",
+        input="unscaled",
         classifier="sklearn.ensemble:ExtraTreesClassifier",
         regressor="sklearn.ensemble:ExtraTreesRegressor",
         space=_FOREST,
@@ -99,6 +102,7 @@ MODELS: dict[str, Model] = {
     ),
     "xgboost": XgboostModel(
         "gradient-boosted trees",
+        input="unscaled",
         classifier="xgboost:XGBClassifier",
         regressor="xgboost:XGBRegressor",
         space={
@@ -119,6 +123,7 @@ MODELS: dict[str, Model] = {
     ),
     "ordinal-forest": OrdinalForestModel(
         "extra trees on class ranks, cut at the class shares",
+        input="unscaled",
         classifier="sklearn.ensemble:ExtraTreesRegressor",
         defaults={"n_estimators": 300, "min_samples_leaf": 3, "bootstrap": True, "oob_score": True},
         space={**_LEAVES, "max_features": [0.33, 0.5, 1.0]},

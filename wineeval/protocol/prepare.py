@@ -1,19 +1,23 @@
 """Imputing, encoding and scaling, learned from training rows."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import pandas as pd
 lazy from scipy.stats import yeojohnson, yeojohnson_normmax
 
+from wineeval.data.dataset import Dataset
 from wineeval.data.schema import MISSING_LEVEL, Floats, Ints, Schema, as_dates
 from wineeval.data.target import Target, Values
+from wineeval.protocol.encoding import Encoding, encoded_width
+from wineeval.protocol.scaling import float32_units, learn_bounds, tame
 from wineeval.protocol.steps import SKEWED, Steps, correlations, moments, skews
 
+# A column with more is target-encoded.
 MOST_CATEGORIES = 32
 DATE_PARTS = ("month", "weekday", "hour")
 MICROSECONDS_AN_HOUR = 3.6e9
-# In standard deviations: a new row's wild value, and its square, still fit a float32.
+# An output this large, and its square, still fit a float32.
 FURTHEST = 1e15
 
 
@@ -22,8 +26,8 @@ class Preparer:
     """Turns coded rows into the matrix that models see.
 
     Its outputs are: the numbers (columns `plain`, then the parts of `dates`), a flag for each
-    number in `gappy`, and a 0/1 column for each category in `levels`; of those, only `kept`.
-    A rare or unseen category is all zeros. So is the one output of a `blank` preparer.
+    number in `gappy` and in `wild`, a 0/1 column for each category in `levels`, and those of
+    `encodings`; of all these, only `kept`. The one output of a `blank` preparer is zero.
     """
 
     plain: Ints
@@ -37,12 +41,17 @@ class Preparer:
     levels: list[tuple[int, Ints]]
     kept: Ints
     blank: bool = False
+    bounds: Floats | None = None
+    wild: Ints = field(default_factory=lambda: np.empty(0, np.int64))
+    encodings: list[Encoding] = field(default_factory=list)
 
     @classmethod
     def learn(
-        cls, coded: Floats, y: Values, schema: Schema, target: Target, steps: Steps
+        cls, data: Dataset, rows: Ints, steps: Steps, scaled: bool = True
     ) -> tuple[Preparer, Floats]:
-        """The preparer, and these rows as it transforms them."""
+        """The preparer, and these rows to train on: as it transforms them, except that no row's
+        target encoding comes from its own group."""
+        coded, y, schema = data.x[rows], data.y[rows], data.schema
         plain, dates = schema.indices("number", "boolean", "date"), schema.indices("date")
         numbers = _numbers(coded, plain, dates)
         gaps = np.isnan(numbers)
@@ -53,20 +62,26 @@ class Preparer:
         whole = np.setdiff1d(np.arange(len(fill)), gappy)
         fill[whole] = np.median(numbers[:: len(numbers) // 10_000 + 1, whole], axis=0)
         np.copyto(numbers, fill, where=gaps)
+        bounds = learn_bounds(numbers, fill) if scaled else None
+        tamed = tame(numbers, bounds)
+        wild = np.flatnonzero(tamed.any(axis=0))
         measured = np.flatnonzero(np.isin(plain, schema.indices("number")))
         logged, powered = _learn_unskewing(numbers, measured, steps.unskew)
         _unskew(numbers, logged, powered)
-        levels = [(int(index), _commonest(coded[:, index])) for index in schema.indices("text")]
-        width = len(fill) + len(gappy) + sum(len(codes) for _, codes in levels)
+        levels, encodings, crossed = _learn_categories(data, rows, coded, numbers)
+        centre, scale = moments(numbers) if scaled else float32_units(numbers)
         everything = cls(
-            *(plain, dates, fill, gappy, logged, powered),
-            *(*moments(numbers), levels, np.arange(width)),
+            *(plain, dates, fill, gappy, logged, powered, centre, scale, levels, np.arange(0)),
+            *(False, bounds, wild, encodings),
         )
-        x = everything._assemble(coded, numbers, gaps)
+        everything = replace(everything, kept=np.arange(len(everything._every_origin())))
+        x = everything._assemble(coded, numbers, gaps, tamed, crossed)
         del numbers
         useful = x.min(axis=0) < x.max(axis=0)
-        if steps.weak is not None:
-            strength = np.abs(correlations(x, y, target))
+        if steps.weak is not None and not scaled:  # a wild value would hide a correlation
+            useful &= np.isin(everything.origins, cls.learn(data, rows, steps)[0].origins)
+        elif steps.weak is not None:
+            strength = np.abs(correlations(x, y, data.target))
             strong = strength >= min(steps.weak, strength.max())
             useful &= np.isin(everything.origins, everything.origins[strong])
         if not useful.any():
@@ -80,25 +95,34 @@ class Preparer:
         numbers = _numbers(coded, self.plain, self.dates)
         gaps = np.isnan(numbers)
         np.copyto(numbers, self.fill, where=gaps)
+        tamed = tame(numbers, self.bounds)
         _unskew(numbers, self.logged, self.powered)
-        return self._assemble(coded, numbers, gaps)
+        encoded = [encoding.transform(coded) for encoding in self.encodings]
+        return self._assemble(coded, numbers, gaps, tamed, encoded)
 
-    def _assemble(self, coded: Floats, numbers: Floats, gaps: Values) -> Floats:
+    def _assemble(
+        self, coded: Floats, numbers: Floats, gaps: Values, tamed: Values, encoded: list[Floats]
+    ) -> Floats:
         """The kept outputs, always in C order: layout changes rounding. Uses up `numbers`."""
         with np.errstate(over="ignore"):
             numbers -= self.centre
             numbers /= self.scale
         np.clip(numbers, -FURTHEST, FURTHEST, out=numbers)
-        flags = [gaps[:, self.gappy]]
+        flags = [gaps[:, self.gappy], tamed[:, self.wild]]
         flags += [_one_hot(coded[:, index], codes) for index, codes in self.levels]
-        width = numbers.shape[1]
-        split = int(np.searchsorted(self.kept, width))
-        x = np.empty((len(coded), len(self.kept)))
-        x[:, :split] = numbers if split == width else numbers.take(self.kept[:split], axis=1)
-        every = np.hstack(flags)
-        is_whole = every.shape[1] == len(self.kept) - split
-        x[:, split:] = every if is_whole else every.take(self.kept[split:] - width, axis=1)
+        x, first = np.empty((len(coded), len(self.kept))), 0
+        for block in (numbers, np.hstack(flags), *encoded):
+            start, end = np.searchsorted(self.kept, [first, first + block.shape[1]])
+            is_whole = end - start == block.shape[1]
+            x[:, start:end] = block if is_whole else block.take(self.kept[start:end] - first, 1)
+            first += block.shape[1]
         return x
+
+    @property
+    def encoded(self) -> Values:
+        """Which outputs are target encodings."""
+        width = sum(len(encoding.names) for encoding in self.encodings)
+        return (self.kept >= len(self._every_origin()) - width) & (not self.blank)
 
     @property
     def origins(self) -> Ints:
@@ -125,12 +149,16 @@ class Preparer:
             scale=self.scale[numbers],
             levels=[(index, codes) for index, codes in self.levels if index in columns],
             kept=place[kept],
+            bounds=None if self.bounds is None else self.bounds[:, numbers],
+            wild=place[self.wild[numbers[self.wild]]],
+            encodings=[encoding for encoding in self.encodings if encoding.column in columns],
         )
 
     def _every_origin(self) -> Ints:
         numbers = np.concatenate([self.plain, np.repeat(self.dates, len(DATE_PARTS))])
         categories = [np.full(len(codes), index) for index, codes in self.levels]
-        return np.concatenate([numbers, numbers[self.gappy], *categories])
+        categories += [np.full(len(each.names), each.column) for each in self.encodings]
+        return np.concatenate([numbers, numbers[self.gappy], numbers[self.wild], *categories])
 
     def outputs(self, schema: Schema) -> list[tuple[str, float, float]]:
         """Each output's name, and the centre and scale that lead back to its own units."""
@@ -138,6 +166,7 @@ class Preparer:
         numbers = [names[index] for index in self.plain]
         numbers += [f"{names[index]} ({part})" for index in self.dates for part in DATE_PARTS]
         flags = [f"{numbers[index]} is missing" for index in self.gappy]
+        flags += [f"{numbers[index]} is wild" for index in self.wild]
         for index, codes in self.levels:
             known = dict(enumerate(schema.columns[index].levels)) | {MISSING_LEVEL: "(missing)"}
             flags += [f"{names[index]} = {known[code]}" for code in codes]
@@ -149,7 +178,16 @@ class Preparer:
                 numbers[change[0]] = f"{name}({numbers[change[0]]})"
         every = list(zip(numbers, self.centre / units, self.scale / units, strict=True))
         every += [(name, 0.0, 1.0) for name in flags]
+        for each in self.encodings:
+            named = [f"{names[each.column]} ({name})" for name in each.names]
+            every += zip(named, each.centre, each.scale, strict=True)
         return [every[index] for index in self.kept]
+
+
+def prepared_width(schema: Schema, target: Target) -> int:
+    """About how many outputs the columns make, for estimates of time."""
+    sizes = (len(column.levels) or 1 for column in schema.columns)
+    return sum(size if size <= MOST_CATEGORIES else encoded_width(target) for size in sizes)
 
 
 def _numbers(coded: Floats, plain: Ints, dates: Ints) -> Floats:
@@ -169,10 +207,22 @@ def _one_hot(column: Floats, codes: Ints) -> Values:
     return table.take(column.astype(np.int64) - MISSING_LEVEL, axis=0, mode="clip")
 
 
-def _commonest(column: Floats) -> Ints:
-    counts = np.bincount(column.astype(np.int64) - MISSING_LEVEL)
-    commonest = np.argsort(-counts, kind="stable")[:MOST_CATEGORIES]
-    return np.sort(commonest[counts[commonest] > 0]) + MISSING_LEVEL
+def _learn_categories(
+    data: Dataset, rows: Ints, coded: Floats, numbers: Floats
+) -> tuple[list[tuple[int, Ints]], list[Encoding], list[Floats]]:
+    """The categories that get a 0/1 column, the target encodings, and these rows under those."""
+    levels, learned = [], []
+    for index in data.schema.indices("text").tolist():
+        codes = coded[:, index].astype(np.int64)
+        counts = np.bincount(codes - MISSING_LEVEL)
+        if np.count_nonzero(counts) > MOST_CATEGORIES:
+            y, groups = data.y[rows], data.groups[rows]
+            learned.append(Encoding.learn(index, codes, numbers, y, groups, data.target))
+            # A mean hides how a category acts with other columns, so common ones keep their own.
+            counts[counts * MOST_CATEGORIES <= len(rows)] = 0
+        if counts.any():
+            levels.append((index, np.flatnonzero(counts) + MISSING_LEVEL))
+    return levels, [encoding for encoding, _ in learned], [crossed for _, crossed in learned]
 
 
 def _learn_unskewing(

@@ -2,8 +2,8 @@
 
 from collections.abc import Callable, Hashable
 from contextlib import suppress
-from dataclasses import dataclass, replace
-from typing import Any
+from dataclasses import dataclass, is_dataclass, replace
+from typing import Any, Literal
 
 import numpy as np
 from cachetools import LRUCache
@@ -16,6 +16,9 @@ from wineeval.protocol.balance import BALANCINGS, Recipe
 from wineeval.protocol.folds import Split, hold_out, k_fold
 from wineeval.protocol.prepare import Preparer
 from wineeval.protocol.steps import Steps, inliers
+
+# What a model is given: the table itself, or a matrix of numbers in their own units or scaled.
+type Input = Literal["raw", "unscaled", "scaled"]
 
 MATRIX_BYTES = 384 << 20
 RECIPE_BYTES = 128 << 20
@@ -77,23 +80,17 @@ class Training:
 
         return _cached(self.source.recipes, (self.key, "inliers", most), find)
 
-    def preparer(self) -> Preparer:
-        def learn() -> Preparer:
-            rows, data = self.kept_rows(), self.data
-            preparer, x = Preparer.learn(
-                data.x[rows], data.y[rows], data.schema, data.target, Steps.parse(self.prepare)
-            )
-            _cached(self.source.matrices, (self.key, self.prepare), lambda: x)
-            return preparer
+    def preparer(self, scaled: bool = True) -> Preparer:
+        key = self.key, self.prepare, scaled
+        return _cached(self.source.recipes, key, lambda: self._learn(scaled)[0])
 
-        return _cached(self.source.recipes, (self.key, self.prepare), learn)
-
-    def sample(self, raw: bool = False) -> Sample:
-        """The balanced training set; `raw` leaves it coded. Its `x` is shared: do not change it."""
+    def sample(self, given: Input = "scaled", *, raw: bool = False) -> Sample:
+        """The balanced training set; a raw one is coded. Its `x` is shared: do not change it."""
+        raw, scaled = raw or given == "raw", given == "scaled"
         recipe, rows = self._recipe(), self.kept_rows()
         source = rows[recipe.source]
-        preparer = None if raw else self.preparer()
-        x = self._cooked(recipe) if raw else self._balanced(recipe)
+        preparer = None if raw else self.preparer(scaled)
+        x = self._cooked(recipe) if raw else self._balanced(recipe, scaled)
         if preparer is not None and self.columns is not None:
             narrow = preparer.only(self.columns)
             x = x.compress(np.isin(preparer.origins, self.columns), axis=1)
@@ -125,13 +122,15 @@ class Training:
     def _part(self, split: Split, *name: Hashable) -> tuple[Training, Ints]:
         return replace(self, key=(*self.key, *name), rows=split[0]), split[1]
 
-    def _prepared(self) -> Floats:
-        preparer = self.preparer()
-        return _cached(
-            self.source.matrices,
-            (self.key, self.prepare),
-            lambda: preparer.transform(self.data.x[self.kept_rows()]),
-        )
+    def _learn(self, scaled: bool) -> tuple[Preparer, Floats]:
+        preparer, x = Preparer.learn(self.data, self.kept_rows(), Steps.parse(self.prepare), scaled)
+        key = self.key, self.prepare, scaled
+        _cached(self.source.recipes, key, lambda: preparer)
+        return preparer, _cached(self.source.matrices, key, lambda: x)
+
+    def _prepared(self, scaled: bool = True) -> Floats:
+        key = self.key, self.prepare, scaled
+        return _cached(self.source.matrices, key, lambda: self._learn(scaled)[1])
 
     def _recipe(self) -> Recipe:
         def make() -> Recipe:
@@ -150,14 +149,17 @@ class Training:
         measured = self.data.schema.indices("number", "date")
         return recipe.cook(self.data.x[self.kept_rows()], measured)
 
-    def _balanced(self, recipe: Recipe) -> Floats:
+    def _balanced(self, recipe: Recipe, scaled: bool) -> Floats:
+        def with_new_rows() -> Floats:
+            preparer = self.preparer(scaled)
+            x = preparer.transform(self._cooked(recipe))
+            if (encoded := preparer.encoded).any():  # as for new rows, it would hold their targets
+                x[:, encoded] = self._prepared(scaled)[:, encoded][recipe.source]
+            return x
+
         if recipe.partner is not None:
-            return _cached(
-                self.source.matrices,
-                self._balanced_key(),
-                lambda: self.preparer().transform(self._cooked(recipe)),
-            )
-        x = self._prepared()
+            return _cached(self.source.matrices, (self._balanced_key(), scaled), with_new_rows)
+        x = self._prepared(scaled)
         return x if np.array_equal(recipe.source, np.arange(len(x))) else x[recipe.source]
 
 
@@ -177,6 +179,6 @@ def _cached[T](cache: LRUCache[Hashable, Any], key: Hashable, make: Callable[[],
 def _bytes(value: Any) -> int:
     if isinstance(value, np.ndarray):
         return value.nbytes + 100
-    if isinstance(value, Recipe | Preparer):
+    if is_dataclass(value):
         value = list(vars(value).values())
     return sum(map(_bytes, value)) if isinstance(value, list | tuple) else 32

@@ -7,8 +7,11 @@ from zipfile import ZipFile
 import numpy as np
 
 from wineeval.models.plain.forms import FORMS
+from wineeval.protocol.encoding import Encoding
+from wineeval.protocol.prepare import Preparer
 
-_NAMES = {form: name for name, form in FORMS.items()}
+_FORMS: dict[str, type] = {**FORMS, "preparer": Preparer, "encoding": Encoding}
+_NAMES = {form: name for name, form in _FORMS.items()}
 
 
 def packed(value: Any, file: ZipFile, place: str = "estimator") -> Any:
@@ -17,7 +20,7 @@ def packed(value: Any, file: ZipFile, place: str = "estimator") -> Any:
             f.name: packed(getattr(value, f.name), file, f"{place}/{f.name}") for f in fields(value)
         }
         return {"form": _NAMES[type(value)], **parts}
-    if isinstance(value, list):
+    if isinstance(value, list | tuple):
         return [packed(item, file, f"{place}/{index}") for index, item in enumerate(value)]
     if isinstance(value, np.ndarray):
         with file.open(f"{place}.npy", "w", force_zip64=True) as member:
@@ -32,7 +35,7 @@ def packed(value: Any, file: ZipFile, place: str = "estimator") -> Any:
 def unpacked(stored: Any, file: ZipFile) -> Any:
     match stored:
         case {"form": name, **parts}:
-            return FORMS[name](
+            return _FORMS[name](
                 **{str(field): unpacked(part, file) for field, part in parts.items()}
             )
         case {"array": name}:

@@ -2,7 +2,10 @@
 
 from typing import Any
 
+import numpy as np
+
 from wineeval.models.plain.forms import FORMS, plain_form
+from wineeval.protocol.prepare import Preparer
 from wineeval.store.saved.archive import Archive
 
 _OUR_CLASSES = {
@@ -35,6 +38,14 @@ def is_built_in(archive: Archive, described: dict[str, Any]) -> bool:
 
 def built_in(archive: Archive) -> Any:
     return _converted(archive.value(archive.root))
+
+
+def preparer(stored: dict[str, Any]) -> Preparer:
+    """Its arrays were lists in the JSON. It had no bounds and no target encodings."""
+    arrays: dict[str, Any] = {k: np.array(stored[k], float) for k in ("fill", "centre", "scale")}
+    arrays |= {k: np.array(stored[k], np.int64) for k in ("plain", "dates", "gappy", "kept")}
+    arrays["levels"] = [(index, np.array(codes, np.int64)) for index, codes in stored["levels"]]
+    return Preparer(**stored | arrays)
 
 
 def _converted(old: Any) -> Any:

@@ -1,6 +1,5 @@
 """A saved model: a zip of model.json and what it names. Nothing in it is pickled."""
 
-import json
 import warnings
 import zipfile
 from collections.abc import Collection
@@ -16,7 +15,6 @@ from wineeval.errors import InputError, one_line
 from wineeval.models.plain.forms import is_plain
 from wineeval.models.plain.trees import DamagedTreeError
 from wineeval.models.predictor import Predictor
-from wineeval.protocol.prepare import Preparer
 from wineeval.store.files import reading, replacing, to_json, versioned
 from wineeval.store.provenance import version_changes
 from wineeval.store.saved import format_1, outside
@@ -41,7 +39,7 @@ class Saved:
 
 def write_model(saved: Saved, path: Path) -> list[str]:
     """Returns the types that loading it must be told to trust."""
-    predictor, preparer = saved.predictor, saved.predictor.preparer
+    predictor = saved.predictor
     described = {
         "format_version": FORMAT_VERSION,
         "about": saved.about,
@@ -51,13 +49,13 @@ def write_model(saved: Saved, path: Path) -> list[str]:
         "counts": saved.counts.tolist(),
         "present": predictor.present.tolist(),
         "by_argmax": predictor.by_argmax,
-        "preparer": preparer and json.loads(json.dumps(vars(preparer), default=np.ndarray.tolist)),
     }
     foreign: list[str] = []
     with (
         replacing(path) as draft,
         zipfile.ZipFile(draft, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as file,
     ):
+        described["preparer"] = packed(predictor.preparer, file, "preparer")
         if is_plain(predictor.estimator):
             described["estimator"] = packed(predictor.estimator, file)
         else:
@@ -78,10 +76,11 @@ def read_model(path: Path, trust: Collection[str] = ()) -> Saved:
             estimator = format_1.built_in(archive)
         else:
             estimator = _outside(file.read(_OUTSIDE), path, trust, described["about"])
+        preparer = unpacked(described["preparer"], file)
         target = Target(**described["target"])
         predictor = Predictor(
             estimator,
-            described["preparer"] and _preparer(described["preparer"]),
+            format_1.preparer(preparer) if isinstance(preparer, dict) else preparer,
             target.n_classes,
             np.array(described["present"], np.int64),
             described["by_argmax"],
@@ -114,10 +113,3 @@ def _outside(stored: bytes, path: Path, trust: Collection[str], about: dict[str,
             f"{path} holds objects of libraries that have changed: {changes}", stacklevel=4
         )
     return estimator
-
-
-def _preparer(stored: dict[str, Any]) -> Preparer:
-    arrays: dict[str, Any] = {k: np.array(stored[k], float) for k in ("fill", "centre", "scale")}
-    arrays |= {k: np.array(stored[k], np.int64) for k in ("plain", "dates", "gappy", "kept")}
-    arrays["levels"] = [(index, np.array(codes, np.int64)) for index, codes in stored["levels"]]
-    return Preparer(**stored | arrays)
