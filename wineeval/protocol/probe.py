@@ -41,8 +41,11 @@ class Scores:
         )
 
 
-def probe(ignoring: Dataset, honouring: Dataset) -> Scores:
-    """The two hold the same rows, and differ in their features, groups or time."""
+def probe(ignoring: Dataset, honouring: Dataset, is_proven: bool = False) -> Scores:
+    """The two hold the same rows, and differ in their features, groups or time.
+
+    Where the suspect `is_proven` to be real, the gap need only be large, not also beyond noise.
+    """
     is_classes, y = ignoring.target.kind == "classify", ignoring.y
     if is_classes:
         y = pd.factorize(y)[0]
@@ -65,7 +68,7 @@ def probe(ignoring: Dataset, honouring: Dataset) -> Scores:
     # Absolute errors, or one far row's square would drown what all the others show.
     gain = losses[1] - losses[0] if is_classes else np.sqrt(losses[1]) - np.sqrt(losses[0])
     by_group = np.bincount(honouring.groups[tested], gain - gain.mean())
-    is_clear = bool(gain.sum() > 2 * np.sqrt((by_group**2).sum()))
+    is_clear = is_proven or gain.sum() > 2 * np.sqrt((by_group**2).sum())
     # Near an R2 of 1, a small gap is a large error.
     least = SAME_SCORE if is_classes else np.clip(1 - ignored, SAME_SCORE / 3, SAME_SCORE)
     # A score that shows no skill flatters nobody, unless the future is worse than the mean.

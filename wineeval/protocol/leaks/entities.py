@@ -85,7 +85,8 @@ def _probed(data: Dataset, suspect: _Suspect) -> Entity | None:
             suspect.name, suspect.codes, scores, suspect.is_id, owns_target, is_fair=False
         )
     if suspect.is_certain or (is_feature and suspect.is_label):
-        scores = probe(with_column(blind, codes, is_labels=True) if is_feature else blind, grouped)
+        shown = with_column(blind, codes, is_labels=True) if is_feature else blind
+        scores = probe(shown, grouped, is_proven=suspect.is_certain)
         if scores.differ:
             return Entity(
                 suspect.name,
@@ -116,7 +117,8 @@ def _suspect(data: Dataset, column: pd.Series) -> _Suspect | None:
     within, across = sharing(pairs, codes[rows]), sharing(pairs, codes[rows], shared=False)
     target = Likeness.of(data.y[rows], data.target.kind == "classify")
     likeness = target.among(within)
-    if len(within[0]) < FEWEST_PAIRS or likeness < max(0.1, 3 * target.noise(within)):
+    least = max(0.1, (2 if is_being else 3) * target.noise(within))
+    if len(within[0]) < FEWEST_PAIRS or likeness < least:
         return None
 
     features = _features(data, rows, name)

@@ -47,7 +47,7 @@ def find_giveaways(data: Dataset) -> list[Giveaway]:
     found = []
     for index, column in enumerate(data.schema.columns):
         values, is_text = data.x[:, index], column.kind == "text"
-        is_damning = _gives_away(values, is_text, target)
+        is_damning = _gives_away(values, is_text, target, data.groups)
         # A number that restates the target has its commonest value where the target has.
         restates = is_damning and not target.is_labels
         if not restates and (how := _filled_after(values, is_text, outcomes)):
@@ -121,16 +121,19 @@ def _filled_after(values: Floats, is_text: bool, outcomes: tuple[Ints, list[str]
     return None
 
 
-def _gives_away(values: Floats, is_text: bool, target: Likeness) -> bool | None:
+def _gives_away(values: Floats, is_text: bool, target: Likeness, groups: Ints) -> bool | None:
     """None if it does not; False if it sorts the rows only as a good measurement might."""
     known = np.flatnonzero(~np.isnan(values))
     if len(known) < max(FEWEST_ROWS, len(values) / 2):
         return None
     first, second = neighbours(values[known])
-    pairs = known[first], known[second]
+    # Within a group, whatever is constant would seem to tell a constant target.
+    pairs = sharing((known[first], known[second]), groups, shared=False)
     tied = sharing(pairs, values)
-    is_coarse = len(tied[0]) >= 0.8 * len(known)
-    if target.is_labels and target.usual * len(known) < 2 * target.values.max() + 6:
+    is_coarse = len(tied[0]) >= 0.8 * len(pairs[0])
+    if len(pairs[0]) < FEWEST_ROWS - 1:
+        return None
+    if target.is_labels and target.usual * len(pairs[0]) < 2 * target.values.max() + 6:
         return None  # so few rows of other classes fall in line by chance
     # Even a perfect order has some changes.
     perfect = target.among(neighbours(target.values))

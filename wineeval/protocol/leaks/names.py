@@ -13,7 +13,7 @@ def _set(text: str) -> frozenset[str]:
 _BEINGS = _set(
     """patient subject subj participant person individual respondent customer client user member
     student pupil child employee worker speaker writer donor applicant borrower household family
-    animal mouse rat chick patientid customerid userid subjectid pid"""
+    animal mouse rat chick cow pig patientid customerid userid subjectid pid"""
 )
 # New rows are about the same ones of these.
 CATALOGUED = _set(

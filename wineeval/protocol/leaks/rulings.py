@@ -44,11 +44,8 @@ def honest_dataset(question: Question, frames: Frames | None = None) -> Dataset:
         if settled != question:
             data = load_dataset(settled, frames, table)
             copies = find_copies(data, question.copies)
-            distinct = data.only(first_of_each(copies.sets))
         if not copies.doubt:
-            answered = [entity.name] if entity and not entity.is_fair else []
-            answered += timeline.names if timeline else []
-            _rule_on_columns(question, without(distinct, answered), decisions)
+            _rule_on_columns(question, _apart_from(distinct, entity, timeline), decisions)
     return keep_copies(replace(data, decisions=tuple(decisions)), copies, question.copies)
 
 
@@ -67,8 +64,9 @@ def _rule_on_rows(
     decisions: list[str],
 ) -> Question:
     """The question, with the group and the time that the table calls for."""
-    is_forward = timeline is not None and timeline.is_clock and question.time != "none"
-    time = timeline.moments if timeline and is_forward else data.time
+    time = data.time
+    if timeline and not timeline.may_be_a_trait and question.time != "none":
+        time = timeline.moments
     # In a panel no row is both earlier and of another entity, so only one can be honoured.
     is_panel = entity is not None and time is not None and span_the_time(entity.codes, time)
     if entity and is_panel and not entity.owns_target:
@@ -159,6 +157,13 @@ def _rule_on_time(
         )
     decisions.append(f"the folds go forward in time, as {found}; --time none shuffles them")
     return replace(question, time=timeline.name)
+
+
+def _apart_from(data: Dataset, entity: Entity | None, timeline: Timeline | None) -> Dataset:
+    """Without what the entity and the time tell of the target, which has had its ruling."""
+    if entity and not entity.is_fair:
+        data = without(replace(data, groups=entity.codes), [entity.name])
+    return without(data, timeline.names) if timeline else data
 
 
 def _rule_on_columns(question: Question, data: Dataset, decisions: list[str]) -> None:
