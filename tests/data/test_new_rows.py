@@ -109,6 +109,12 @@ def test_another_quantity_is_refused_until_it_is_allowed(change):
     assert trained(SHOP, test=new, allow_shift=name)[0].in_test_table.sum() == 40
 
 
+def test_a_lone_number_that_may_be_a_percentage_or_a_fraction_is_refused():
+    columns = trained(SHOP.assign(discount=["1%", "50%", "100%"] * 100))[1]
+    with pytest.raises(InputError, match="'discount' may be a percentage or a fraction"):
+        coded(SHOP[:1].assign(discount=1), columns)
+
+
 def test_a_few_odd_cells_are_answered_and_counted():
     columns, new = trained(SHOP)[1], SHOP[:30].copy()
     new.loc[:1, ["store", "km"]] = "009", 10**9

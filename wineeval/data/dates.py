@@ -80,9 +80,10 @@ def written_out(cells: pa.Array) -> pa.Array:
 
 def digits_of(cells: pa.Array, name: str, usual: str | None) -> str | None:
     """How these distinct cells write dates as bare numbers, if they do. `usual` is tried first."""
-    cells = cells.filter(~matches(cells, rf"{MISSING}|0+(?:\.0)?"))
-    if not len(cells) or not matches(cells, r"\d{5,}(?:[.,]\d+)?|\d\.?\d*[eE]\+\d+").all():
+    is_long = matches(cells, r"\d{5,}(?:[.,]\d+)?|\d\.?\d*[eE]\+\d+")
+    if not is_long.any() or not matches(cells.filter(~is_long), rf"{MISSING}|0+(?:\.0)?").all():
         return None
+    cells = cells.filter(is_long)
     numbers, digits = _bare(cells)
     fits = [how for how, (pattern, _) in _DIGITS.items() if matches(digits, pattern).all()]
     fits += [how for how, (_, a, b) in _COUNTS.items() if a <= numbers.min() <= numbers.max() < b]
@@ -117,14 +118,15 @@ def _bare(cells: pa.Array) -> tuple[np.ndarray, pa.Array]:
 
 def as_seconds(clocks: pa.Array) -> np.ndarray:
     """Seconds since midnight, in UTC where a zone is given, and NaN where a cell is no time."""
-    h, m, s, half, zone, zone_m = pc.extract_regex(clocks, f"^{CLOCK}$").flatten()
-    hours, minutes = as_numbers(h, "."), as_numbers(m, ".")
-    seconds, ahead, ahead_m = (np.nan_to_num(_bare(part)[0]) for part in (s, zone, zone_m))
+    encoded = clocks.fill_null("").dictionary_encode()
+    h, m, s, half, zone, zone_m = pc.extract_regex(encoded.dictionary, f"^{CLOCK}$").flatten()
+    parts = (rewritten(part, [("^$", "0"), (",", ".")]) for part in (h, m, s, zone, zone_m))
+    hours, minutes, seconds, ahead, ahead_m = (np.asarray(part.cast("f8")) for part in parts)
     hours = np.where(matches(half, ".+"), hours % 12 + 12 * matches(half, "(?i)pm"), hours)
     total = (hours - ahead) * 3600 + (minutes - np.copysign(ahead_m, ahead)) * 60 + seconds
     is_short = matches(s, "")  # among race times, 59:30 comes before 1:00:15
     are_minutes = (hours[is_short] > 24).any() or matches(m, r".+\..+").any()
-    return np.where(is_short & are_minutes, total / 60, total)
+    return np.where(is_short & are_minutes, total / 60, total)[encoded.indices.to_numpy()]
 
 
 def as_dates(cells: pa.Array) -> dict[str, np.ndarray]:

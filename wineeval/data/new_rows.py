@@ -162,8 +162,16 @@ def _as_trained(
         values = values.astype(float) if values.dtype == "boolean" else values
         units = column.style.get("unit"), style.get("unit")
         scale = {("%", None): 0.01, (None, "%"): 100}.get(units)
-        if scale and likelier_scale(values, scale, column.typical) != 1:
-            notes.append(f"in {column.name!r}, 12 and 12% are read alike")
+        scale = likelier_scale(values, scale, column.typical) if scale else 1
+        if scale is None:
+            sign = "with" if units[0] else "without"
+            raise InputError(
+                f"{column.name!r} may be a percentage or a fraction here; write it {sign} a % "
+                "sign, as in training"
+            )
+        if scale != 1:
+            how = "12 as 12%" if scale < 1 else "12% as 12"
+            notes.append(f"in {column.name!r}, read {how}, as the training range suggests")
             # Rounding undoes the error of scaling: 7 times 0.01 is not 0.07.
             values = values.map(lambda number: float(f"{number * scale:.15g}"))
     return values

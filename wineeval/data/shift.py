@@ -58,18 +58,16 @@ def shift_of(values: pd.Series, column: Column) -> Shift | None:
     return _new_numbers(_present(values), column.typical) if "low" in column.typical else None
 
 
-def likelier_scale(values: pd.Series, scale: float, typical: dict[str, float]) -> float:
-    """`scale` or 1: whichever brings more values into the training range, or else nearer it."""
-    numbers = _present(values)
-    if not (numbers := numbers[numbers != 0]).size or not typical.get("size"):
+def likelier_scale(values: pd.Series, scale: float, typical: dict[str, float]) -> float | None:
+    """`scale` or 1, whichever gives the training sizes. None if a few rows do so under both."""
+    sizes = abs(_present(values))
+    if not sizes.any() or not typical.get("size"):
         return 1
-
-    def fit(factor: float) -> tuple[float, float]:
-        inside = (numbers * factor >= typical["low"]) & (numbers * factor <= typical["high"])
-        distance = abs(math.log(np.median(abs(numbers)) * factor / typical["size"]))
-        return float(inside.mean() > 0.5), -distance
-
-    return max(1, scale, key=fit)
+    size = float(np.median(sizes[sizes != 0]))
+    usual = [f for f in (1, scale) if typical["small"] <= round(size * f, 12) <= typical["large"]]
+    if len(usual) == 2 and len(sizes) <= FEW_ROWS:
+        return None
+    return min(usual or (1, scale), key=lambda f: abs(math.log(size * f / typical["size"])))
 
 
 def _new_labels(values: pd.Series, column: Column) -> Shift | None:

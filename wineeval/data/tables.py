@@ -15,6 +15,7 @@ from wineeval.data.shift import typical_of
 from wineeval.data.wine import WINE, load_wine
 from wineeval.errors import InputError, require_known, unknown
 from wineeval.experiment import FRAME, Question, Reading
+from wineeval.options import names as split_names
 
 
 def source_of(name: str, frame: pd.DataFrame | None) -> Source:
@@ -65,13 +66,18 @@ def with_test_table(
     own = Schema.of(frame[needed]).columns
     columns = [_remembering(column, source, frame) for column in own]
     # New groups and later times are what a test table is for.
-    unchecked = [*question.allow_shift, *filter(None, [question.group, question.time])]
+    unchecked = [
+        *question.allow_shift,
+        question.group,
+        question.time,
+        *split_names(question.time or ()),
+    ]
     name = str(question.test)
     reading = Reading(
         sheet=question.sheet if Path(name).suffix.lower().startswith(".xls") else None,
         decimal=question.decimal,
         date_order=question.date_order,
-        allow_shift=tuple(column for column in unchecked if column in needed),
+        allow_shift=tuple(column for column in unchecked if column and column in needed),
     )
     require_known("column in --allow-shift", question.allow_shift, source.frame.columns)
     rows = read_new_rows(source_of(name, given), reading, columns, needed[0], "the test table")
