@@ -6,7 +6,7 @@ import sys
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from wineeval.api.study import study_titles
+from wineeval.workflows.study import study_titles
 
 HERE = Path(__file__).resolve().parent
 

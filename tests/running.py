@@ -18,7 +18,7 @@ def evaluate(table, **options):
 
 
 def trials(run):
-    return {trial.name: trial for trial in run.stored.record.trials}
+    return {trial.name: trial for trial in run.trials}
 
 
 def digests(run):

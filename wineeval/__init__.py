@@ -1,17 +1,23 @@
 """Honest, fast model comparison on tables. docs/python.md describes these names."""
 
 # Lazy, so that `--help` does not wait for pandas.
-lazy from wineeval.api.gate import Verdict, assert_no_regression, check, compare
-lazy from wineeval.api.predicting import FittedModel, load_model
-lazy from wineeval.api.runs import Run, evaluate, load_run, render
-lazy from wineeval.api.study import run_study
-lazy from wineeval.api.tables import audit, explore, throughput
-lazy from wineeval.api.winners import explain, fit
 lazy from wineeval.errors import InputError
 lazy from wineeval.models.ann.estimators import AnnClassifier, AnnRegressor
 lazy from wineeval.models.outside import register
 lazy from wineeval.protocol.metrics import register_metric
 lazy from wineeval.report.report import Report
+lazy from wineeval.workflows.audit import audit
+lazy from wineeval.workflows.check import assert_no_regression, check
+lazy from wineeval.workflows.compare import Verdict, compare
+lazy from wineeval.workflows.explain import explain
+lazy from wineeval.workflows.explore import explore
+lazy from wineeval.workflows.fit import fit
+lazy from wineeval.workflows.predict import FittedModel, load_model
+lazy from wineeval.workflows.report import render
+lazy from wineeval.workflows.run import evaluate
+lazy from wineeval.workflows.stored_run import Run, load_run
+lazy from wineeval.workflows.study import run_study
+lazy from wineeval.workflows.throughput import throughput
 
 __all__ = [
     "AnnClassifier",

@@ -4,6 +4,7 @@ from dataclasses import asdict, dataclass
 from typing import Any, Literal
 
 from wineeval.errors import InputError
+from wineeval.model_name import ModelName, model_names
 from wineeval.options import (
     Options,
     choice,
@@ -74,8 +75,8 @@ class Question(Reading):
 class Experiment(Question):
     """One frozen, validated description of what to run. It alone decides the predictions."""
 
-    models: tuple[str, ...] = option(
-        ("default",), some_names, "a,b", "names from `list`, or package.module:factory"
+    models: tuple[ModelName, ...] = option(
+        (ModelName("default"),), model_names, "a,b", "names from `list`, or package.module:factory"
     )
     set: Parameters = option({}, parameters, "MODEL.NAME=VALUE", "a model's parameter; repeatable")
     balance: tuple[str, ...] = option((), names, "a,b", "balancings (all; regression: none)")

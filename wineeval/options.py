@@ -38,10 +38,11 @@ def parsed(name: str, parse: Parser, value: Any) -> Any:
 class Options:
     """Base of frozen dataclasses of `option` fields: parses each value on construction.
 
-    None stands for the default.
+    None stands for the default. `given` names the options that `take` was handed.
     """
 
     __dataclass_fields__: Any
+    given: frozenset[str] = frozenset()
 
     def __post_init__(self) -> None:
         for spec in fields(self):  # type: ignore[arg-type]
@@ -59,7 +60,13 @@ class Options:
     @classmethod
     def take(cls, given: Mapping[str, Any]) -> Self:
         """Build from the keys that are this class's own."""
-        return cls(**{k: v for k, v in given.items() if k in cls.names() and v is not None})
+        own = {k: v for k, v in given.items() if k in cls.names() and v is not None}
+        options = cls(**own)
+        object.__setattr__(options, "given", frozenset(own))
+        return options
+
+    def chosen(self) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in self.given}
 
 
 def text(value: Any) -> str:

@@ -13,10 +13,10 @@ import wineeval
 from tests.running import ROOT, bench, commit_everything, evaluate, git
 from wineeval.analysis.slowdown import judge_times, judge_turns
 from wineeval.data.wine import load_wine
+from wineeval.engine.evaluator import Evaluator
 from wineeval.engine.listener import Listener
-from wineeval.engine.plan import Supplied
-from wineeval.engine.refit import Refit
 from wineeval.engine.reseeding import RESEEDS, reseeded_scores
+from wineeval.engine.setup import Supplied, resolve
 from wineeval.experiment import Execution
 
 GRID = {"models": "tree,logistic", "balance": "none,over", "bins": "5"}
@@ -127,14 +127,13 @@ def test_the_run_of_a_check_remembers_its_table_and_models():
 
 def test_further_seeds_score_as_runs_with_those_model_seeds():
     grid = {"models": "tree,ann2", "balance": "smote,prior", "epochs": 2, "repeats": 2}
-    record = evaluate("red", model_seed=2, **grid).stored.record
-    refit = Refit.of(
-        record, record.experiment, ["tree", "ann2"], Supplied(), Execution(), Listener()
-    )
-    found = reseeded_scores(refit, [trial.key for trial in record.trials])
-    for trial in evaluate("red", model_seed=5, **grid).stored.record.trials:
-        assert found[trial.key][2] == trial.scores["macro_f1"]
-        assert len({score.value for score in found[trial.key]}) == RESEEDS
+    record = evaluate("red", model_seed=2, **grid)
+    setup = resolve(record.experiment, Supplied())
+    with Evaluator(Execution(), Listener()) as evaluator:
+        found = reseeded_scores(evaluator, setup, setup.trials, "macro_f1")
+    for trial in evaluate("red", model_seed=5, **grid).trials:
+        assert found[trial.id][2] == trial.scores["macro_f1"]
+        assert len({score.value for score in found[trial.id]}) == RESEEDS
 
 
 def test_missing_and_newly_failed_trials_fail_and_new_ones_do_not(base, cli):
@@ -210,7 +209,7 @@ def test_update_accepts_a_new_baseline(base, cli):
     assert cli("report base --metrics mcc").code == 0
     assert cli("check baseline.json --data white").code == 2
     assert cli("check baseline.json --data white --update").code == 0
-    assert wineeval.load_run("baseline.json").stored.record.data.name == "white"
+    assert wineeval.load_run("baseline.json").data.name == "white"
 
 
 def test_against_runs_the_commits_code_and_leaves_the_working_tree_alone():

@@ -1,16 +1,14 @@
 """Tables drawn from a known population, and trials fitted on them in this process."""
 
-from dataclasses import replace
-
 import numpy as np
 import pandas as pd
 
 from wineeval.data.wine import load_wine
-from wineeval.engine.briefing import summarise
-from wineeval.engine.fitting import Context, FitJob, FoldResult
-from wineeval.engine.plan import Supplied, load_data, make_plan, plan_metrics, trial_keys
-from wineeval.engine.scheduler import Finished
-from wineeval.engine.trials import Scorer, fitted_key
+from wineeval.engine.fitting import Context, FitJob, FoldResult, Unit, Work
+from wineeval.engine.schedule import Finished
+from wineeval.engine.scorer import Scorer
+from wineeval.engine.setup import Supplied, resolve
+from wineeval.engine.summary import summarise
 from wineeval.experiment import FRAME, Experiment
 
 RED = load_wine("red")
@@ -34,18 +32,15 @@ def draw_table(grades, random, noise=0.7):
 
 def fit_here(table, probe=None, **options):
     """The data's summary, each trial by name, and what the probe gave on each first fold."""
-    experiment = Experiment(data=FRAME, **options)
-    supplied = Supplied({"data": table})
-    data, folds = load_data(experiment, supplied)
-    plan = replace(make_plan(experiment, supplied, data, folds), probe=probe)
-    context, scorer = Context(plan), Scorer(plan, plan_metrics(experiment, data))
-    keys, trials, probed = trial_keys(experiment, data), {}, {}
-    for key in dict.fromkeys(map(fitted_key, keys)):
-        messages = []
-        FitJob(tuple((key, fold) for fold in range(len(folds))), 0).run(context, messages.append)
-        results = [message for message in messages if isinstance(message, FoldResult)]
-        for trial, _, _ in scorer.with_derived(
-            scorer.of_folds(Finished(key, folds=results)), set(keys)
-        ):
-            trials[trial.name], probed[trial.name] = trial, results[0].probed
-    return summarise(data, folds, experiment), trials, probed
+    setup = resolve(Experiment(data=FRAME, **options), Supplied({"data": table}))
+    context, scorer, results = Context(Work(setup, probe=probe)), Scorer(setup), {}
+    for trial in sorted(setup.trials, key=lambda t: setup.derivation(t).sources != (t,)):
+        if (sources := setup.derivation(trial).sources) != (trial,):
+            results[trial] = scorer.derived(trial, [results[source] for source in sources])
+            continue
+        messages, units = [], tuple(Unit(trial, fold) for fold in range(len(setup.folds)))
+        FitJob(units, 0).run(context, messages.append)
+        folds = [message for message in messages if isinstance(message, FoldResult)]
+        results[trial] = scorer.of_folds(Finished(trial, folds=folds))
+    trials = {trial.name: result.trial for trial, result in results.items()}
+    return summarise(setup), trials, {t.name: result.probed[0] for t, result in results.items()}

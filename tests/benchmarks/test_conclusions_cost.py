@@ -15,9 +15,9 @@ def test_the_share_of_the_default_run():
     Runs with and without would differ by less than a shared machine's noise."""
     wall = statistics.median(seconds(bench, "run") for _ in range(3))
     run = wineeval.load_run("latest")
-    record = run.stored.record
+    record = run
     metrics = [find_metric(name, record.data.target) for name in record.metrics]
-    predictions = [run.stored.predictions(trial) for trial in record.trials if trial.ok]
+    predictions = [run.predictions_of(trial) for trial in record.trials if trial.ok]
 
     def typical(work, number=1):
         return statistics.median(timeit.repeat(work, number=number, repeat=5)) / number

@@ -9,9 +9,10 @@ import pytest
 from loky import cpu_count
 
 from tests.running import commit_everything
-from wineeval.analysis.against import time_against
 from wineeval.engine.listener import Listener
 from wineeval.experiment import Experiment
+from wineeval.protocol.trial_id import TrialId
+from wineeval.workflows.against import time_against
 
 MODELS_A_CHECK = 5
 MINE = """
@@ -40,7 +41,7 @@ def test_rates(trees, busy, checks):
     Path("mine.py").write_text(MINE.format(trees))
     labels = [f"m{number}" for number in range(MODELS_A_CHECK)]
     experiment = Experiment(models=[f"{label}=mine:make" for label in labels])
-    keys, found = [(label, "none", "none") for label in labels], []
+    keys, found = [TrialId(label) for label in labels], []
     with ExitStack() as stack:
         for _ in range(cpu_count() * busy):
             stack.callback(

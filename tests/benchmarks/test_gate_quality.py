@@ -49,14 +49,14 @@ def scores_by_repeat(runs, metric):
     """[trial key][spoiled or not][run][repeat]."""
     found = defaultdict(lambda: defaultdict(lambda: defaultdict(list)))
     for number, run in enumerate(runs):
-        for trial in (trial for trial in run.stored.record.trials if trial.ok):
-            whole = run.stored.predictions(trial)
+        for trial in (trial for trial in run.trials if trial.ok):
+            whole = run.predictions_of(trial)
             for repeat in range(REPEATS):
                 rows = whole.repeat == repeat
                 places = (whole.repeat[rows], whole.fold[rows], whole.row[rows], whole.block[rows])
                 part = Predictions(*places, whole.outcome.without_scores().take(rows))
                 for lost, each in enumerate((part, spoiled(part, metric, repeat))):
-                    found[trial.key][lost][number].append(
+                    found[trial.id][lost][number].append(
                         each and score(each, [metric])[metric.name]
                     )
     return found
@@ -78,7 +78,7 @@ def ceiling(scores, keys, repeats):
 
 
 def quality_rates(runs, name):
-    record, draw = replace(runs[0].stored.record, sort=name), random.Random(0)
+    record, draw = replace(runs[0], sort=name), random.Random(0)
     scores = scores_by_repeat(runs, find_metric(name, record.data.target))
     can_lose = [k for k in scores if all(all(parts) for parts in scores[k][1].values())]
 
@@ -86,7 +86,7 @@ def quality_rates(runs, name):
         return joined([scores[key][key in lost][run][repeat] for repeat, run in picks])
 
     def assembled(picks, lost=()):
-        trials = [replace(t, scores={name: one(t.key, picks, lost)}) for t in record.trials if t.ok]
+        trials = [replace(t, scores={name: one(t.id, picks, lost)}) for t in record.trials if t.ok]
         return replace(
             record, trials=trials, experiment=replace(record.experiment, repeats=len(picks))
         )
@@ -103,7 +103,7 @@ def quality_rates(runs, name):
             ]
             old, new, *more = zip(*orders, strict=True)
             base, victim = assembled(old), draw.choice(can_lose)
-            model = [key for key in can_lose if key[0] == victim[0]]
+            model = [key for key in can_lose if key.model == victim.model]
             for title, lost in {"false": (), "model": model, "trial": [victim]}.items():
                 now = assembled(new, lost)
                 seen["compare", title].append(compare_records(base, now).regressed)

@@ -18,7 +18,7 @@ def slowed(record, factor):
 
 
 def test_rates():
-    pairs = list(permutations([wineeval.evaluate(quiet=True).stored.record for _ in range(5)], 2))
+    pairs = list(permutations([wineeval.evaluate(quiet=True) for _ in range(5)], 2))
     shares = {}
     for factor in (1, 1.3, 1.5):
         found = [stored_slowdowns(old, slowed(new, factor), None).values() for old, new in pairs]

@@ -15,7 +15,7 @@ from joblib import Parallel, delayed
 
 from tests.benchmarks.simulation import draw_grades, draw_table, fit_here
 from wineeval.analysis.uncertainty import half_width, told_apart
-from wineeval.engine.trials import as_balanced
+from wineeval.protocol.derived import ByPrior
 from wineeval.protocol.metrics import find_metric
 from wineeval.protocol.outcome import Outcome, Output
 
@@ -54,12 +54,14 @@ def one_table(scenario, seed):
             counts = np.bincount(
                 data.target.levels(data.y)[fold.train], minlength=data.target.n_classes
             )
-            return {b: as_balanced(output, b, counts).prediction for b in ("none", "prior")}
+            return {"none": output.prediction} | (
+                {"prior": ByPrior(counts).apply([output]).prediction} if data.target.classes else {}
+            )
         return None
 
     summary, trials, answers = fit_here(draw_table(grades, random), on_fresh_rows, **options)
     answers = {
-        name: answers[name]["prior" if trial.balance == "prior" else "none"]
+        name: answers[name]["prior" if trial.id.balance == "prior" else "none"]
         for name, trial in trials.items()
     }
     # Equal by symmetry: one model, on independent descriptions of the same rows.

@@ -1,16 +1,15 @@
 import subprocess
 import sys
-from dataclasses import replace
 
 import pytest
 import torch
 
-from tests.protocol.tables import ask, split
 from tests.running import evaluate, scores, trials
+from wineeval.engine.evaluator import Evaluator, cpu_count
 from wineeval.engine.jobs import fold_costs, pack
-from wineeval.engine.plan import Supplied, make_plan, trial_keys
-from wineeval.engine.scheduler import cpu_count, worker_count
-from wineeval.experiment import Execution
+from wineeval.engine.listener import Listener
+from wineeval.engine.setup import Supplied, resolve
+from wineeval.experiment import Execution, Experiment
 from wineeval.models import estimator
 from wineeval.models.ann import trainer
 from wineeval.models.ann.layout import Layout
@@ -34,15 +33,14 @@ def test_the_card_is_used_and_reported(model):
 
 
 def test_workers_never_outnumber_the_cores():
-    assert worker_count(Execution(jobs=999)) == worker_count(Execution()) == cpu_count()
+    assert {Evaluator(Execution(jobs=n), Listener()).workers for n in (999, None)} == {cpu_count()}
 
 
 @pytest.mark.parametrize(("device", "slots"), [("cpu", 1), ("cpu", 16), ("cuda", 4)])
 def test_every_fold_is_packed_once_and_only_one_worker_gets_the_card(device, slots):
-    experiment, (data, folds) = ask("red", balance="none,over")[1], split("red")
-    plan = replace(make_plan(experiment, Supplied(), data, folds), device=device)
-    keys = trial_keys(experiment, data)
-    queues = pack(plan, fold_costs(plan, keys), slots)
+    setup = resolve(Experiment(balance="none,over"), Supplied())
+    keys = setup.trials
+    queues = pack(setup, fold_costs(setup, keys), slots, device == "cuda")
     taken = {
         slot: list(iter(lambda slot=slot: queues.next_for(slot, device == "cuda"), None))
         for slot in reversed(range(slots))

@@ -6,8 +6,8 @@ import signal
 import subprocess
 from pathlib import Path
 
-import numpy as np
 import psutil
+import pyarrow.parquet as pq
 import pytest
 
 import wineeval
@@ -88,7 +88,7 @@ def test_a_run_cut_short_leaves_no_worker_and_resumes_to_the_same_predictions(ho
     command = [*BENCH, "run", *WAITING.split(), "--out", "a"]
     command += ["--set", "forest.n_estimators=5"]
     process = subprocess.Popen(command, stderr=subprocess.PIPE, text=True)
-    wait_until(lambda: noted_pids() and list(Path("a/unfinished").glob("*.npz")))
+    wait_until(lambda: noted_pids() and list(Path("a/unfinished").glob("*.parquet")))
     busy = bench("run --resume a --models w=trouble:Waits")
     assert (busy.returncode, "another run is working" in busy.stderr) == (2, True)
     process.send_signal(how)
@@ -107,7 +107,7 @@ def test_a_run_cut_short_leaves_no_worker_and_resumes_to_the_same_predictions(ho
 def test_a_full_disk_keeps_what_was_finished_and_changed_data_is_refused(cli, monkeypatch):
     table = load_wine("red")
     table.to_csv("t.csv", index=False)
-    save, calls = np.savez, []
+    save, calls = pq.write_table, []
 
     def fills_up(*arguments, **arrays):
         calls.append(1)
@@ -116,7 +116,7 @@ def test_a_full_disk_keeps_what_was_finished_and_changed_data_is_refused(cli, mo
         save(*arguments, **arrays)
 
     with monkeypatch.context() as patch:
-        patch.setattr(np, "savez", fills_up)
+        patch.setattr(pq, "write_table", fills_up)
         result = cli("run t.csv --models tree,gnb --balance none,over --out a")
     assert result.code == 2
     assert (
@@ -127,7 +127,7 @@ def test_a_full_disk_keeps_what_was_finished_and_changed_data_is_refused(cli, mo
     table.assign(pH=table["pH"] + 0.01).to_csv("changed.csv", index=False)
     assert "the data differ" in cli("run changed.csv --resume a").err
     assert "cannot change --seed" in cli("run --resume a --seed 1").err
-    next(Path("a/unfinished").glob("*.npz")).write_bytes(b"cut short")
+    next(Path("a/unfinished").glob("*.parquet")).write_bytes(b"cut short")
     Path("t.csv").rename("moved.csv")
     assert "reusing 1 trial" in cli("run moved.csv --resume a").err
     whole = evaluate("moved.csv", models="tree,gnb", balance="none,over")

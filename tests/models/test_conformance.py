@@ -32,7 +32,7 @@ def test_it_classifies_under_every_balancing_and_can_be_saved(name):
     table = awkward_table()
     run = evaluate(table, balance=(), folds=3, **quick(name))
 
-    skipped = {trial.balance for trial in trials(run).values() if not trial.ok}
+    skipped = {trial.id.balance for trial in trials(run).values() if not trial.ok}
     allowed = {"svm": {"prior"}, "ordinal-forest": {"weights", "under", "over", "smote", "prior"}}
     assert skipped == allowed.get(name, set())
     assert not any(trial.broke for trial in trials(run).values())
@@ -71,7 +71,7 @@ def test_it_regresses_on_any_scale_or_says_that_it_cannot(name):
 @pytest.mark.parametrize("name", MODELS)
 def test_every_value_of_its_search_space_is_valid(name):
     kind = "regress" if name == "linear" else "classify"
-    target = evaluate(noise([0, 1] * 10), models="dummy", kind=kind).stored.record.data.target
+    target = evaluate(noise([0, 1] * 10), models="dummy", kind=kind).data.target
     for parameter, values in MODELS[name].space.items():
         for value in values:
             MODELS[name].check({parameter: value}, target)
@@ -94,7 +94,7 @@ def test_white_wines_class_of_five_survives_each_balancing():
     run = evaluate("white", models="gnb,ann2", balance=(), epochs=1)
     assert all(trial.ok and np.min(trial.fits["counts"]) >= 4 for trial in trials(run).values())
     assert trials(run)["ann2/under"].fits["rows"] == [28] * 5
-    assert [counts[-1] for counts in run.stored.record.data.train_counts] == [4] * 5
+    assert [counts[-1] for counts in run.data.train_counts] == [4] * 5
     assert "neighbours" in trials(run)["gnb/smote"].note
 
 

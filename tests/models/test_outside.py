@@ -74,7 +74,7 @@ def test_lightgbm_and_a_file_in_the_working_directory():
     accuracy = scores(run, "accuracy")
     assert accuracy["gbm"] > accuracy["mine:stump"] > 0.6
     assert accuracy["deep"] != accuracy["mine:stump"]
-    assert "lightgbm" in run.stored.record.provenance["versions"]
+    assert "lightgbm" in run.provenance["versions"]
 
 
 def test_an_entry_point_and_a_registered_model(cli, monkeypatch):

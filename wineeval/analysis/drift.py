@@ -9,7 +9,8 @@ from scipy.special import stdtrit
 
 from wineeval.data.schema import Floats
 from wineeval.protocol.scoring import Score
-from wineeval.store.record import Key, Record
+from wineeval.protocol.trial_id import TrialId
+from wineeval.store.record import Record
 
 # For each look at a whole table, were the errors known exactly. docs/statistics.md has the rates.
 FALSE_ALARMS = 0.003
@@ -19,9 +20,9 @@ NEGLIGIBLE = 0.01
 _DOUBTFUL_ERRORS = 1.3
 
 # The trials whose mean is judged: one, or all of a model's.
-Group = tuple[Key, ...]
+Group = tuple[TrialId, ...]
 # The new code's scores under further seeds, for those of the trials that can be reseeded.
-Reseed = Callable[[list[Key]], dict[Key, list[Score]]]
+Reseed = Callable[[list[TrialId]], dict[TrialId, list[Score]]]
 
 
 @dataclass(frozen=True)
@@ -65,11 +66,11 @@ class _Table:
 
     def __init__(self, base: Record, new: Record, tests: int) -> None:
         self._olds, self._news = (
-            {trial.key: trial.scores[base.sort] for trial in record.trials if trial.ok}
+            {trial.id: trial.scores[base.sort] for trial in record.trials if trial.ok}
             for record in (base, new)
         )
         tested = np.mean(base.data.test_rows)
-        self._widening = {t.key: 1 + tested / t.mean("rows") for t in base.trials if t.ok}
+        self._widening = {t.id: 1 + tested / t.mean("rows") for t in base.trials if t.ok}
         self._sign, self._repeats = base.metrics[base.sort].sign, base.experiment.repeats
         self._tests = tests
 
@@ -87,7 +88,7 @@ class _Table:
         noise = self._quantile(max(1, len(terms) - 1) * self._repeats) * error
         return Drift(float(self._sign * (after - before)), float(max(noise, floor)), float(floor))
 
-    def second_look(self, group: Group, more: dict[Key, list[Score]], first: Drift) -> Drift:
+    def second_look(self, group: Group, more: dict[TrialId, list[Score]], first: Drift) -> Drift:
         """Could the old score be one more draw among the new code's seeds?
 
         Given the folds, fits are independent, so each fold's variance over the seeds is an estimate

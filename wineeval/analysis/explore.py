@@ -8,12 +8,12 @@ import pandas as pd
 from wineeval.data.columns import kind_of
 from wineeval.data.copies import identical_rows
 from wineeval.data.dataset import Frames, load_dataset
+from wineeval.data.description import describe
 from wineeval.data.schema import Floats, Schema
 from wineeval.data.screen import unusable_columns
 from wineeval.data.tables import open_table
 from wineeval.data.target import Target, Values
 from wineeval.data.wine import QUALITY
-from wineeval.engine.briefing import describe
 from wineeval.errors import require_known
 from wineeval.experiment import Question
 from wineeval.protocol.steps import correlations, outside_fences

@@ -3,7 +3,8 @@
 from collections import defaultdict
 
 from wineeval.analysis.leaderboard import Board
-from wineeval.store.record import Record, Trial
+from wineeval.store.record import Record
+from wineeval.store.trial import Trial
 from wineeval.wording import counted, figure, listed
 
 # Lines that begin so depend on timings, and differ from run to run.
@@ -70,16 +71,16 @@ def _helped(board: Board, part: str, subject: str) -> str | None:
     """Pairs each trial with the one that differs from it only in having `none` as that part."""
     other = "prepare" if part == "balance" else "balance"
     trials = [trial for trial in board.ranked if trial.recipe["model"] != "dummy"]
-    plain = {(t.model, getattr(t, other)): t for t in trials if getattr(t, part) == "none"}
+    plain = {(t.id.model, getattr(t.id, other)): t for t in trials if getattr(t.id, part) == "none"}
     helped, hurt, pairs = defaultdict(set), defaultdict(set), 0
     for trial in trials:
-        base = plain.get((trial.model, getattr(trial, other)))
+        base = plain.get((trial.id.model, getattr(trial.id, other)))
         if base is not None and base is not trial:
             pairs += 1
             if board.beats(trial, base):
-                helped[getattr(trial, part)].add(trial.model)
+                helped[getattr(trial.id, part)].add(trial.id.model)
             if board.beats(base, trial):
-                hurt[getattr(trial, part)].add(trial.model)
+                hurt[getattr(trial.id, part)].add(trial.id.model)
     if not pairs:
         return None
 

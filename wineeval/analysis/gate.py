@@ -10,7 +10,9 @@ import pandas as pd
 from wineeval.analysis.drift import Drift, Reseed, drifts
 from wineeval.analysis.slowdown import Slowdown
 from wineeval.errors import InputError
-from wineeval.store.record import Key, Record, Trial
+from wineeval.protocol.trial_id import TrialId
+from wineeval.store.record import Record
+from wineeval.store.trial import Trial
 from wineeval.wording import counted, figure
 
 _PROTOCOL = ("folds", "repeats", "holdout", "seed", "copies", "group", "time")
@@ -66,16 +68,16 @@ def compare_records(
 ) -> Comparison:
     """Judged by `base.sort`, which both must hold. `slowdowns` are by model label."""
     require_comparable(base, new)
-    olds, news = ({trial.key: trial for trial in record.trials} for record in (base, new))
+    olds, news = ({trial.id: trial for trial in record.trials} for record in (base, new))
     name, metric = base.sort, base.metrics[base.sort]
 
     def is_scored(trial: Trial | None) -> bool:
         return trial is not None and trial.ok and not math.isnan(trial.scores[name].value)
 
-    by_model: dict[str, list[Key]] = defaultdict(list)
+    by_model: dict[str, list[TrialId]] = defaultdict(list)
     for key in olds:
         if is_scored(olds[key]) and is_scored(news.get(key)):
-            by_model[key[0]].append(key)
+            by_model[key.model].append(key)
     singles = [(key,) for keys in by_model.values() for key in keys]
     groups = singles + [tuple(keys) for keys in by_model.values() if len(keys) > 1]
     found = drifts(base, new, groups, reseed if max_drop is None else None)

@@ -12,13 +12,14 @@ from wineeval.analysis.uncertainty import half_width, told_apart
 from wineeval.errors import InputError
 from wineeval.protocol.metrics import HEADLINE, find_metric, spelled
 from wineeval.protocol.scoring import score
-from wineeval.store.record import Key, MetricSummary, Record, Trial
-from wineeval.store.stored import Stored
+from wineeval.protocol.trial_id import TrialId
+from wineeval.store.record import MetricSummary, Record
+from wineeval.store.trial import Trial
 
 
-def with_metrics(stored: Stored, metrics: Iterable[str] = (), sort: str | None = None) -> Record:
+def with_metrics(stored: Record, metrics: Iterable[str] = (), sort: str | None = None) -> Record:
     """The record, ranked by `sort`, with any metric that it lacks worked out from predictions."""
-    record, target = stored.record, stored.record.data.target
+    record, target = stored, stored.data.target
 
     def canonical(name: str) -> str:
         known = [found for found in (name, spelled(name)) if found in record.metrics]
@@ -30,9 +31,9 @@ def with_metrics(stored: Stored, metrics: Iterable[str] = (), sort: str | None =
     if not lacking:
         return record
     if not stored.has_predictions:
-        raise InputError(f"{stored.path} has no {lacking[0].name}, and no predictions beside it")
+        raise InputError(f"{stored.file} has no {lacking[0].name}, and no predictions beside it")
     trials = [
-        replace(t, scores=t.scores | score(stored.predictions(t), lacking)) if t.ok else t
+        replace(t, scores=t.scores | score(stored.predictions_of(t), lacking)) if t.ok else t
         for t in record.trials
     ]
     added = {metric.name: MetricSummary.of(metric) for metric in lacking}
@@ -52,7 +53,7 @@ class Board:
 
     @cached_property
     def trials(self) -> list[Trial]:
-        rest = [trial for trial in self.record.trials if trial.key not in self._places]
+        rest = [trial for trial in self.record.trials if trial.id not in self._places]
         return self.ranked + sorted(rest, key=lambda trial: (not trial.ok, not trial.broke))
 
     def value(self, trial: Trial) -> float:
@@ -60,11 +61,11 @@ class Board:
 
     def beats(self, one: Trial, other: Trial) -> bool:
         """Whether `one` is ahead by more than noise."""
-        first, second = self._places[one.key], self._places[other.key]
+        first, second = self._places[one.id], self._places[other.id]
         return first < second and bool(self._apart[first, second])
 
     def is_tied(self, trial: Trial) -> bool:
-        return trial.key in self._places and not self.beats(self.ranked[0], trial)
+        return trial.id in self._places and not self.beats(self.ranked[0], trial)
 
     def interval(self, trial: Trial, name: str) -> tuple[float, float, float]:
         """The score, and the ends of its 95% interval."""
@@ -83,8 +84,8 @@ class Board:
         return pd.DataFrame([self._row(trial) for trial in self.trials])
 
     @cached_property
-    def _places(self) -> dict[Key, int]:
-        return {trial.key: place for place, trial in enumerate(self.ranked)}
+    def _places(self) -> dict[TrialId, int]:
+        return {trial.id: place for place, trial in enumerate(self.ranked)}
 
     @cached_property
     def _apart(self) -> Any:
@@ -102,8 +103,8 @@ class Board:
 
         headline = HEADLINE[self.record.data.target.kind]
         return {
-            "model": trial.model,
-            "balance": trial.balance,
+            "model": trial.id.model,
+            "balance": trial.id.balance,
             "status": trial.status,
             **scores(headline),
             "tied_with_best": self.is_tied(trial),
@@ -111,7 +112,7 @@ class Board:
             "rows_per_s": trial.rows_per_s,
             "device": trial.device,
             "note": trial.note,
-            "prepare": trial.prepare,
+            "prepare": trial.id.prepare,
             "stacked": trial.stacked,
             "samples_per_s": trial.samples_per_s,
             "predict_s": trial.mean("predict_s"),

@@ -8,7 +8,7 @@ import numpy as np
 from scipy.special import bdtrc
 lazy from scipy.stats import mannwhitneyu
 
-from wineeval.engine.trials import fitted_key
+from wineeval.protocol.derived import Derivation
 from wineeval.store.record import Record
 
 # Timings taken side by side can be held to a closer limit than stored ones.
@@ -44,11 +44,11 @@ def judge_turns(ratios: Sequence[float], limit: float) -> Slowdown:
 
 def stored_slowdowns(base: Record, new: Record, limit: float | None) -> dict[str, Slowdown]:
     """By model label, from the fits of its trials. Stacks compare only with their own shape."""
-    olds = {trial.key: trial for trial in base.trials if trial.ok}
+    olds = {trial.id: trial for trial in base.trials if trial.ok}
     times: dict[str, tuple[list[float], list[float]]] = defaultdict(lambda: ([], []))
     for trial in new.trials:
-        old, fitted = olds.get(trial.key), fitted_key(trial.key)
-        if not (old and trial.ok) or (fitted != trial.key and fitted in olds):
+        old, fitted = olds.get(trial.id), Derivation.of(trial.id).sources[0]
+        if not (old and trial.ok) or (fitted != trial.id and fitted in olds):
             continue
         if (old.fits.get("stack"), old.device) != (trial.fits.get("stack"), trial.device):
             continue
@@ -57,6 +57,6 @@ def stored_slowdowns(base: Record, new: Record, limit: float | None) -> dict[str
             for fits in (old.fits, trial.fits)
         )
         if trial.mean("fit_s") >= SHORTEST_STORED_FIT_S:
-            times[trial.model][0].extend(before / np.median(before))
-            times[trial.model][1].extend(after / np.median(before))
+            times[trial.id.model][0].extend(before / np.median(before))
+            times[trial.id.model][1].extend(after / np.median(before))
     return {label: judge_times(*both, limit or STORED_LIMIT) for label, both in times.items()}

@@ -6,17 +6,23 @@ from pathlib import Path
 from typing import Any
 
 import wineeval
-from wineeval.api.call import read_toml
-from wineeval.api.catalogue import catalogue
-from wineeval.api.runs import build_report, require_valid_view, update_file
+from wineeval.analysis.leaderboard import Board
 from wineeval.engine.listener import Listener
-from wineeval.errors import InputError
+from wineeval.errors import InputError, require_known
 from wineeval.experiment import View
 from wineeval.options import names
+from wineeval.protocol.metrics import METRICS
 from wineeval.report.blocks import Table
+from wineeval.report.board_tables import PLAIN_COLUMNS
 from wineeval.report.console import Console
 from wineeval.report.report import Report
+from wineeval.report.runs import run_report
 from wineeval.store.files import write_text
+from wineeval.workflows.catalogue import catalogue
+from wineeval.workflows.config import IsStudyError
+from wineeval.workflows.report import build_report, update_file
+from wineeval.workflows.request import RUN_OPTIONS, Request
+from wineeval.workflows.run import run_request
 
 DONE, REGRESSED, TRIAL_FAILED = 0, 1, 3
 
@@ -53,15 +59,20 @@ def dispatch(options: Options) -> int:
 
 
 def _run(options: Options, output: _Output) -> int:
-    view = {name: options.pop(name) for name in View.names() if name in options}
-    if "config" in options and "part" in read_toml(options["config"]):
-        options["study"] = options.pop("config")
     if "study" in options:
-        return output.show(wineeval.run_study(**options))
-    require_valid_view(view, options)
-    run = wineeval.evaluate(**options)
+        return output.show(
+            wineeval.run_study(**{k: v for k, v in options.items() if k not in View.names()})
+        )
     try:
-        return output.show(build_report([run], output.format, bool(output.plots), **view))
+        request = Request.of(options, [*RUN_OPTIONS, *View.names()], is_run=True)
+    except IsStudyError:
+        return _run({"study": options.pop("config"), **options}, output)
+    asked = request.experiment  # so that a slip in --columns does not wait for the run's end
+    known = [*PLAIN_COLUMNS, *METRICS, *asked.metrics, *filter(None, [asked.sort])]
+    require_known("column in --columns", request.view.columns, known)
+    run = run_request(request)
+    try:
+        return output.show(run_report(Board(run), request.view, output.format, bool(output.plots)))
     finally:
         output.listener.say(f"stored in {run.path}")
 
@@ -99,11 +110,7 @@ def _judge(options: Options, output: _Output) -> int:
         return DONE
     if verdict.regressed:
         return REGRESSED
-    return (
-        TRIAL_FAILED
-        if verdict.run and any(t.broke for t in verdict.run.stored.record.trials)
-        else DONE
-    )
+    return TRIAL_FAILED if verdict.run and any(t.broke for t in verdict.run.trials) else DONE
 
 
 def _fit(options: Options, output: _Output) -> int:

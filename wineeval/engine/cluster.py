@@ -3,12 +3,14 @@
 import multiprocessing
 import threading
 from contextlib import suppress
+from dataclasses import replace
 from typing import Any
 from uuid import uuid4
 
 from distributed import Client, WorkerPlugin, get_worker
 
-from wineeval.engine.pool import POLL_SECONDS, LocalPool
+from wineeval.engine.fitting import Work
+from wineeval.engine.pool import POLL_SECONDS, LocalPool, pickled
 from wineeval.engine.worker import Ended, Job
 from wineeval.errors import InputError, one_line
 
@@ -17,7 +19,7 @@ _WAIT_FOR_WORKERS_SECONDS = 60
 
 
 class ClusterPool:
-    def __init__(self, plan: bytes, address: str) -> None:
+    def __init__(self, address: str) -> None:
         try:
             self._client = Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
         except (OSError, ValueError) as error:
@@ -26,13 +28,18 @@ class ClusterPool:
         self._futures: dict[int, Any] = {}
         try:
             self._require_workers()
-            self._client.register_plugin(_Host(plan), name=self._name)
+            self._client.register_plugin(_Host(), name=self._name)
         except Exception as error:
             self._client.close()
             raise InputError(f"the cluster cannot run the trials: {one_line(error)}") from None
         self.slots = sum(self._client.nthreads().values())
         self._idle_polls = 0
         self._any_done = threading.Event()
+
+    def load(self, work: Work) -> None:
+        self._client.register_plugin(
+            _Parcel(pickled(replace(work, log=None))), name=f"{self._name}-work"
+        )
 
     def submit(self, slot: int, job: Job, seconds: float) -> None:
         # Equal submits would merge without pure=False.
@@ -61,6 +68,7 @@ class ClusterPool:
         with suppress(Exception):  # the scheduler may be gone
             if self._client.status == "running":
                 self._client.unregister_worker_plugin(self._name)
+                self._client.unregister_worker_plugin(f"{self._name}-work")
         self._client.close()
 
     def _messages(self, future: Any) -> list[Any]:
@@ -72,11 +80,17 @@ class ClusterPool:
         self._client.wait_for_workers(1, timeout=_WAIT_FOR_WORKERS_SECONDS)
 
 
-class _Host(WorkerPlugin):
-    """Carries the plan to every Dask worker once, also to those that join later."""
+class _Parcel(WorkerPlugin):
+    """Carries the work to every Dask worker once, also to those that join later."""
 
-    def __init__(self, plan: bytes) -> None:
-        self.plan = plan
+    def __init__(self, work: bytes) -> None:
+        self.work = work
+
+
+class _Host(WorkerPlugin):
+    """Holds a Dask worker's processes."""
+
+    def __init__(self) -> None:
         self.pools: dict[int, LocalPool] = {}
 
     def setup(self, worker: Any) -> None:
@@ -90,7 +104,9 @@ class _Host(WorkerPlugin):
 def _work(name: str, job: Job, seconds: float) -> list[Any]:
     plugins = get_worker().plugins
     host: Any = plugins[name]
-    pool = host.pools.setdefault(threading.get_ident(), LocalPool(host.plan, 1))
+    parcel: Any = plugins[f"{name}-work"]
+    pool = host.pools.setdefault(threading.get_ident(), LocalPool(1))
+    pool.load(parcel.work)
     pool.submit(0, job, seconds)
     messages: list[Any] = []
     while name in plugins and not (messages and isinstance(messages[-1], Ended)):

@@ -2,12 +2,12 @@
 
 import math
 from collections import defaultdict
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from wineeval.engine.fitting import FitJob, Unit
-from wineeval.engine.plan import Plan
+from wineeval.engine.setup import Setup
 from wineeval.protocol.prepare import MOST_CATEGORIES
-from wineeval.store.record import Key
+from wineeval.protocol.trial_id import TrialId
 
 # Shorter work is joined, or messages would cost more than fits.
 _LEAST_JOB_SECONDS = 0.15
@@ -30,41 +30,42 @@ class Queues:
         return next((queue.pop(0) for queue in order if queue), None)
 
 
-def fold_costs(plan: Plan, keys: list[Key]) -> dict[Key, float]:
+def fold_costs(setup: Setup, trials: list[TrialId]) -> dict[TrialId, float]:
     """Roughly the seconds that one fold of each trial takes."""
-    columns = plan.data.schema.columns
+    columns = setup.data.schema.columns
     width = sum(min(len(column.levels), MOST_CATEGORIES) or 1 for column in columns)
-    rows = {balance: plan.training_rows(balance) for balance in {key[2] for key in keys}}
+    rows = {
+        balance: setup.training_rows(balance) for balance in {trial.balance for trial in trials}
+    }
     costs = {}
-    for key in keys:
-        contender = plan.contenders[key[0]]
+    for trial in trials:
+        spec = setup.specs[trial.model]
         # Below a few hundred rows a fit costs its overhead.
-        one = contender.model.cost(max(rows[key[2]], 500), width, contender.params)
-        costs[key] = (one + _FIT_OVERHEAD_SECONDS) * contender.search.expected_fits(len(columns))
+        one = spec.model.cost(max(rows[trial.balance], 500), width, spec.params)
+        costs[trial] = (one + _FIT_OVERHEAD_SECONDS) * spec.search.expected_fits(len(columns))
     return costs
 
 
-def pack(plan: Plan, costs: dict[Key, float], slots: int) -> Queues:
-    folds = range(len(plan.folds))
+def pack(setup: Setup, costs: dict[TrialId, float], slots: int, on_card: bool) -> Queues:
+    folds = range(len(setup.folds))
     fair_share = sum(costs.values()) * len(folds) / slots
-    on_card = plan.device == "cuda"
 
     def job(units: list[Unit]) -> FitJob:
-        return FitJob(tuple(units), sum(costs[key] for key, _ in units))
+        return FitJob(tuple(units), sum(costs[trial] for trial, _ in units))
 
     stacked: dict[str, list[Unit]] = defaultdict(list)
-    group_costs: dict[tuple[str, ...], float] = defaultdict(float)
-    for key, cost in costs.items():
-        group_costs[key[1:]] += cost
+    group_costs: dict[TrialId, float] = defaultdict(float)
+    for trial, cost in costs.items():
+        group_costs[_rows_of(trial)] += cost
     special: list[FitJob] = []
     plain: list[FitJob] = []
     # One preparation and balancing at a time, so that its matrices stay in the workers' caches.
-    for key in sorted(costs, key=lambda key: (-group_costs[key[1:]], key[1:], -costs[key])):
-        model, units = plan.contenders[key[0]].model, [(key, fold) for fold in folds]
+    for trial in sorted(costs, key=lambda t: (-group_costs[_rows_of(t)], _rows_of(t), -costs[t])):
+        model, units = setup.specs[trial.model].model, [Unit(trial, fold) for fold in folds]
         if model.stacks:
-            stacked[key[0]] += units
+            stacked[trial.model] += units
             continue
-        size = max(1, int(_LEAST_JOB_SECONDS / costs[key]))
+        size = max(1, int(_LEAST_JOB_SECONDS / costs[trial]))
         jobs = [job(units[start : start + size]) for start in range(0, len(units), size)]
         (special if on_card and model.cuda else plain).extend(jobs)
     stacks = []
@@ -74,6 +75,10 @@ def pack(plan: Plan, costs: dict[Key, float], slots: int) -> Queues:
     stacks.sort(key=lambda stack: -stack.cost)
     homes = 1 if on_card else _shares(sum(stack.cost for stack in stacks), fair_share)
     return Queues(stacks + special, plain, homes)
+
+
+def _rows_of(trial: TrialId) -> TrialId:
+    return replace(trial, model="")
 
 
 def _shares(cost: float, fair_share: float) -> int:

@@ -8,16 +8,15 @@ import sys
 import time
 import warnings
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing, suppress
+from contextlib import suppress
 from multiprocessing.connection import wait
-from pathlib import Path
 from typing import Any, Protocol
 
 import cloudpickle
 import psutil
 from loky.backend import get_context
 
-from wineeval.engine.plan import Plan
+from wineeval.engine.fitting import Work
 from wineeval.engine.worker import Ended, Job, Started, serve
 from wineeval.errors import InputError, one_line
 from wineeval.threads import ONE_THREAD
@@ -35,6 +34,9 @@ class Pool(Protocol):
 
     slots: int
 
+    def load(self, work: Work) -> None:
+        """What the coming jobs are about."""
+
     def submit(self, slot: int, job: Job, seconds: float) -> None: ...
 
     def poll(self) -> list[tuple[int, Any]]: ...
@@ -44,46 +46,42 @@ class Pool(Protocol):
     def close(self) -> None: ...
 
 
-def can_fork(plan: Plan) -> bool:
-    outside = any(each.model.outside for each in plan.contenders.values())
-    return sys.platform == "linux" and plan.device == "cpu" and (process_is_fresh or not outside)
+def can_fork(work: Work) -> bool:
+    outside = any(spec.model.outside for spec in work.setup.specs.values())
+    return sys.platform == "linux" and work.device == "cpu" and (process_is_fresh or not outside)
 
 
-def pickled(plan: Plan) -> bytes:
+def pickled(work: Work | bytes) -> bytes:
     try:
-        return cloudpickle.dumps(plan)
+        return work if isinstance(work, bytes) else cloudpickle.dumps(work)
     except Exception as error:
         raise InputError(
             f"a model or metric cannot be sent to workers: {one_line(error)}"
         ) from None
 
 
-def run_alone(plan: Plan, job: Job, seconds: float) -> Any:
-    """The job's first message, from a worker of its own."""
-    with closing(LocalPool(plan if can_fork(plan) else pickled(plan), 1)) as pool:
-        pool.submit(0, job, seconds)
-        while not (messages := pool.poll()):
-            continue
-        return messages[0][1]
-
-
 class LocalPool:
-    """Forks its workers, or starts them afresh where `plan` is pickled."""
+    """Forks its workers where that is safe, and otherwise starts them afresh."""
 
-    def __init__(self, plan: Plan | bytes, slots: int, log: Path | None = None) -> None:
+    def __init__(self, slots: int) -> None:
         self.slots = slots
-        self._plan, self._log = plan, log
         self._workers: dict[int, _Worker] = {}
         # OpenMP hangs in the fork of a thread that has used it, so an unused thread forks. On
         # Linux the workers die with that thread.
         self._starter = ThreadPoolExecutor(1)
 
+    def load(self, work: Work | bytes) -> None:
+        self._work = work
+        self._forks = isinstance(work, Work) and can_fork(work)
+
     def submit(self, slot: int, job: Job, seconds: float) -> None:
-        if slot in self._workers and not self._workers[slot].process.is_alive():
+        worker = self._workers.get(slot)
+        if worker and (worker.is_forked > self._forks or not worker.process.is_alive()):
             self.cancel(slot)
         if slot not in self._workers:
-            self._workers[slot] = self._starter.submit(_Worker, self._plan, self._log).result()
-        self._workers[slot].start(job, seconds)
+            inherited = self._work if self._forks else None
+            self._workers[slot] = self._starter.submit(_Worker, inherited).result()
+        self._workers[slot].start(self._work, job, seconds)
 
     def poll(self) -> list[tuple[int, Any]]:
         busy = {slot: worker for slot, worker in self._workers.items() if worker.busy}
@@ -100,10 +98,11 @@ class LocalPool:
 
 
 class _Worker:
-    def __init__(self, plan: Plan | bytes, log: Path | None) -> None:
+    def __init__(self, inherited: Work | bytes | None) -> None:
         self.pipe, theirs = multiprocessing.Pipe()
-        arguments = (theirs, plan, log, os.getpid())
-        if isinstance(plan, bytes):
+        self._work, self.is_forked = inherited, inherited is not None
+        arguments = (theirs, inherited, os.getpid())
+        if not self.is_forked:
             # Unlike multiprocessing's spawn, loky does not run the caller's script again.
             self.process = get_context("loky").Process(
                 target=serve, args=arguments, env=dict(ONE_THREAD)
@@ -117,10 +116,11 @@ class _Worker:
         theirs.close()
         self.busy = False
 
-    def start(self, job: Job, seconds: float) -> None:
+    def start(self, work: Work | bytes, job: Job, seconds: float) -> None:
         self.busy, self._seconds, self._deadline = True, seconds, math.inf
         with suppress(OSError):  # `messages` reports a worker that has died
-            self.pipe.send_bytes(cloudpickle.dumps(job))
+            self.pipe.send((b"" if work is self._work else pickled(work), cloudpickle.dumps(job)))
+        self._work = work
 
     def messages(self) -> list[Any]:
         found, alive = [], self.process.is_alive()

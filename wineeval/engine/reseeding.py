@@ -1,51 +1,35 @@
 """Fitting trials under further model seeds, to learn how far chance alone moves their scores."""
 
-from collections import defaultdict
-from contextlib import closing
 from dataclasses import replace
 
-from wineeval.engine.refit import Refit
-from wineeval.engine.scheduler import fit_trials
-from wineeval.engine.trials import Scorer, fitted_key
+from wineeval.engine.evaluator import Evaluator
+from wineeval.engine.setup import Setup
 from wineeval.protocol.scoring import Score
-from wineeval.store.record import Key, Trial
+from wineeval.protocol.trial_id import TrialId
+from wineeval.store.trial import Trial
 from wineeval.wording import counted
 
 RESEEDS = 8
 
 
-def reseeded_scores(refit: Refit, keys: list[Key]) -> dict[Key, list[Score]]:
+def reseeded_scores(
+    evaluator: Evaluator, setup: Setup, trials: list[TrialId], metric: str
+) -> dict[TrialId, list[Score]]:
     """One score for each seed. A trial is left out if it breaks, or if the seeds change nothing
     and its model may be setting its own: that would pass for a model without randomness."""
-    plan = refit.plan
+    evaluator.listener.say(f"{counted(len(trials), 'trial')} in doubt x {RESEEDS} more seeds")
+    found: dict[TrialId, list[Trial]] = {trial: [] for trial in trials}
+    for seed in range(1, RESEEDS + 1):
+        folds = [replace(fold, reseed=seed) for fold in setup.folds]
+        for result in evaluator.run(setup, trials, folds, title=f"seed {seed} of {RESEEDS}"):
+            found[result.trial.id].append(result.trial)
 
-    def tells_of_chance(trials: list[Trial]) -> bool:
-        contender = plan.contenders[trials[0].model]
-        varies = len({trial.digest for trial in trials}) > 1
-        return varies or not contender.model.may_seed_itself(contender.params, plan.data.target)
+    def tells_of_chance(draws: list[Trial]) -> bool:
+        spec, varies = setup.specs[draws[0].id.model], len({each.digest for each in draws}) > 1
+        return varies or not spec.model.may_seed_itself(spec.params, setup.data.target)
 
     return {
-        key: [trial.scores[refit.metric.name] for trial in trials]
-        for key, trials in _fit(refit, keys).items()
-        if tells_of_chance(trials)
+        trial: [each.scores[metric] for each in draws]
+        for trial, draws in found.items()
+        if all(each.ok for each in draws) and tells_of_chance(draws)
     }
-
-
-def _fit(refit: Refit, keys: list[Key]) -> dict[Key, list[Trial]]:
-    """All seeds go in one plan, so that they share workers, prepared folds and stacks."""
-    plan, scorer, size = refit.plan, Scorer(refit.plan, [refit.metric]), len(refit.plan.folds)
-    folds = [replace(fold, reseed=seed + 1) for seed in range(RESEEDS) for fold in plan.folds]
-    timeout = refit.execution.timeout
-    execution = replace(refit.execution, timeout=timeout and timeout * RESEEDS)
-    fitted, found = list(dict.fromkeys(map(fitted_key, keys))), defaultdict(list)
-    title = f"{counted(len(keys), 'trial')} in doubt x {RESEEDS} more seeds"
-    with (
-        refit.listener.working(title) as progress,
-        closing(fit_trials(replace(plan, folds=folds), fitted, execution, progress)) as ended,
-    ):
-        for finished in ended:
-            for start in range(0, len(finished.folds), size):
-                one_seed = replace(finished, folds=finished.folds[start : start + size])
-                for trial, _, _ in scorer.with_derived(scorer.of_folds(one_seed), set(keys)):
-                    found[trial.key].append(trial)
-    return found

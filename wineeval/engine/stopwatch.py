@@ -11,11 +11,11 @@ import time
 from collections.abc import Callable
 from typing import Any
 
-from wineeval.engine.entries import read_entries
-from wineeval.engine.fitting import Context
-from wineeval.engine.plan import Supplied, load_data, make_plan, names_in, obstacle
+from wineeval.engine.fitting import Context, Work
+from wineeval.engine.setup import Supplied, resolve
 from wineeval.errors import InputError, one_line
 from wineeval.experiment import Experiment
+from wineeval.protocol.trial_id import TrialId
 
 _SHORTEST_SAMPLE_S = 0.03
 
@@ -40,21 +40,20 @@ def main() -> None:
 
 def _prepare(request: dict[str, Any]) -> tuple[Callable[[], None], str | None]:
     """The first fold's fit and prediction, and the file that an outside model comes from."""
-    experiment, (label, prepare, balance) = Experiment.take(request["experiment"]), request["key"]
-    supplied = Supplied(named=names_in(experiment.models))  # `check` has let these through
-    data, folds = load_data(experiment, supplied)
-    context = Context(make_plan(experiment, supplied, data, folds, [label]))
-    key = (label, prepare, balance)
-    if blocked := obstacle(context.plan, key):
+    experiment, trial = Experiment.take(request["experiment"]), TrialId(*request["key"])
+    named = frozenset(name.model for name in experiment.models)  # `check` has let these through
+    setup = resolve(experiment, Supplied(named=named), lambda each: each.model == trial.model)
+    if blocked := setup.obstacle(trial):
         raise InputError(blocked[1])
-    context.warm_up([key])
-    model, task = context.plan.contenders[label].model, context.task(key, folds[0])
+    context, data, folds = Context(Work(setup)), setup.data, setup.folds
+    context.warm_up([trial])
+    model, task = setup.specs[trial.model].model, context.task(trial, folds[0])
 
     def work() -> None:
         for _, fitted in model.fit([task], "cpu", lambda share: None):
             fitted.predictor.predict(data.x[folds[0].test], data.schema)
 
-    source = next(entry.model for entry in read_entries(experiment) if entry.label == label)
+    source = setup.specs[trial.model].name.model
     module = sys.modules.get(source.partition(":")[0]) if model.outside else None
     return work, getattr(module, "__file__", None)
 

@@ -15,15 +15,16 @@ import psutil
 from wineeval.data.dataset import Dataset
 from wineeval.data.shuffle import shuffled
 from wineeval.engine.calibration import calibrate
-from wineeval.engine.fitting import Context, Emit
+from wineeval.engine.evaluator import Evaluator
+from wineeval.engine.fitting import Context, Emit, Work
 from wineeval.engine.listener import Listener
-from wineeval.engine.plan import Plan, load_libraries, obstacle
-from wineeval.engine.pool import can_fork, run_alone
+from wineeval.engine.pool import can_fork
+from wineeval.engine.setup import Setup
 from wineeval.engine.worker import Ended
 from wineeval.experiment import Execution, Sweep
 from wineeval.models.model import Fitted
 from wineeval.protocol.folds import Fold
-from wineeval.store.record import Key
+from wineeval.protocol.trial_id import TrialId
 from wineeval.store.timings import Measurement
 
 _SHORTEST_SAMPLE_S = 0.01
@@ -31,42 +32,41 @@ _JITTER = 0.05
 
 
 def measure_throughput(
-    plan: Plan, sweep: Sweep, execution: Execution, listener: Listener
+    setup: Setup, sweep: Sweep, execution: Execution, listener: Listener
 ) -> list[Measurement]:
     """On the CPU, and with `--device cuda` on the card as well."""
-    size = len(plan.data.y)
+    size = len(setup.data.y)
     wanted = [
         Measurement(label, device, rows, stack)
         for rows in sweep.rows or (max(size // 4, min(size, 100)), size, 4 * size)
-        for label, contender in plan.contenders.items()
-        for device in ["cpu", *["cuda"] * (execution.device == "cuda" and contender.model.cuda)]
-        for stack in (sweep.stacks if contender.model.stacks else (1,))
+        for label, spec in setup.specs.items()
+        for device in ["cpu", *["cuda"] * (execution.device == "cuda" and spec.model.cuda)]
+        for stack in (sweep.stacks if spec.model.stacks else (1,))
     ]
     wanted = list({each.name: each for each in wanted}.values())
-    costs = [plan.contenders[m.model].model.cost(m.rows, 1, {}) * m.stack + 0.02 for m in wanted]
+    costs = [setup.specs[m.model].model.cost(m.rows, 1, {}) * m.stack + 0.02 for m in wanted]
     found = []
     with listener.working(f"{len(wanted)} measurements") as progress:
         for index, blank in enumerate(wanted):
-            found.append(_measure(plan, blank, sweep.samples, execution.timeout or math.inf))
+            found.append(_measure(setup, blank, sweep.samples, execution.timeout or math.inf))
             progress(sum(costs[: index + 1]) / sum(costs))
     return found
 
 
-def _measure(plan: Plan, blank: Measurement, samples: int, timeout: float) -> Measurement:
-    everything = np.arange(blank.rows)
-    plan = replace(
-        plan,
-        data=_resized(plan.data, blank.rows),
+def _measure(setup: Setup, blank: Measurement, samples: int, timeout: float) -> Measurement:
+    everything, trial = np.arange(blank.rows), TrialId(blank.model)
+    setup = replace(
+        setup,
+        data=_resized(setup.data, blank.rows),
         folds=[Fold(0, 0, everything, everything)],
-        contenders={blank.model: plan.contenders[blank.model]},
-        device=blank.device,
+        specs={blank.model: setup.specs[blank.model]},
     )
-    key = (blank.model, "none", "none")
-    if blocked := obstacle(plan, key):
+    if blocked := setup.obstacle(trial):
         return replace(blank, status=blocked[0], note=blocked[1])
-    if can_fork(plan):
-        load_libraries(plan, [key], stacks=True)
-    answer = run_alone(plan, _TimingJob(key, blank, samples), timeout)
+    if can_fork(work := Work(setup, blank.device)):
+        work.load_libraries([trial], stacks=True)
+    with Evaluator(Execution(), Listener()) as fresh:
+        answer = fresh.ask(work, _TimingJob(trial, blank, samples), timeout)
     if isinstance(answer, Ended):
         return replace(blank, status=answer.status, note=answer.reason)
     return answer
@@ -84,17 +84,17 @@ def _resized(data: Dataset, rows: int) -> Dataset:
 
 @dataclass(frozen=True)
 class _TimingJob:
-    key: Key
+    trial: TrialId
     blank: Measurement
     samples: int
 
     def warm_up(self, context: Context) -> None:
-        context.warm_up([self.key])
+        context.warm_up([self.trial])
 
     def run(self, context: Context, emit: Emit) -> None:
-        plan, device = context.plan, context.device(self.key[0])
-        model, data = plan.contenders[self.key[0]].model, plan.data
-        task = context.task(self.key, plan.folds[0])
+        setup, device = context.setup, context.device(self.trial.model)
+        model, data = setup.specs[self.trial.model].model, setup.data
+        task = context.task(self.trial, setup.folds[0])
         tasks = [replace(task, seed=task.seed + member) for member in range(self.blank.stack)]
 
         def fit() -> list[Fitted]:

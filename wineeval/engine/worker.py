@@ -16,8 +16,7 @@ import cloudpickle
 import psutil
 from threadpoolctl import threadpool_limits
 
-from wineeval.engine.fitting import Context, Emit
-from wineeval.engine.plan import Plan
+from wineeval.engine.fitting import Context, Emit, Work
 from wineeval.errors import one_line
 from wineeval.models.model import Skipped
 from wineeval.threads import ONE_THREAD
@@ -43,23 +42,26 @@ class Ended:
     reason: str = ""
 
 
-def serve(pipe: Connection, plan: Plan | bytes, log: Path | None, parent: int) -> None:
-    """`plan` is pickled where the process was not forked."""
-    _detach(log, parent)
-    context, modules = None, 0
+def serve(pipe: Connection, work: Work | None, parent: int) -> None:
+    """A forked process inherits its first `work`. Any other comes pickled, with its first job."""
+    _detach(parent)
+    _print_to(work.log if work else None)
+    context, modules, parcel = work and Context(work), 0, b""
 
     def emit(message: Any) -> None:
         pipe.send_bytes(cloudpickle.dumps(message))
 
     while True:
         try:
-            message = pipe.recv_bytes()
+            new_work, message = pipe.recv()
         except EOFError, OSError:
             return
         try:
-            context = context or Context(
-                cloudpickle.loads(plan) if isinstance(plan, bytes) else plan
-            )
+            if new_work:
+                context, parcel = None, new_work
+            if context is None:
+                context, parcel = Context(cloudpickle.loads(parcel)), b""
+                _print_to(context.work.log)
             job = cloudpickle.loads(message)
             job.warm_up(context)
             if modules != len(sys.modules):
@@ -83,7 +85,7 @@ def _limit_threads() -> None:
         sys.modules["torch"].set_num_threads(1)
 
 
-def _detach(log: Path | None, parent: int) -> None:
+def _detach(parent: int) -> None:
     os.environ.update(ONE_THREAD)
     if hasattr(os, "setsid"):
         os.setsid()  # Ctrl-C is for the parent to handle, and a kill reaches the model's children
@@ -95,7 +97,10 @@ def _detach(log: Path | None, parent: int) -> None:
             os._exit(1)
     else:
         threading.Thread(target=_exit_with, args=(parent,), daemon=True).start()
-    # Standard output holds the table alone, whatever a model prints.
+
+
+def _print_to(log: Path | None) -> None:
+    """Standard output holds the table alone, whatever a model prints."""
     sys.stdout = sys.stderr = Path(log or os.devnull).open("a", buffering=1, errors="replace")  # noqa: SIM115
     for descriptor in (1, 2):
         os.dup2(sys.stdout.fileno(), descriptor)

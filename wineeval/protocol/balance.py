@@ -50,7 +50,7 @@ class Recipe:
 
 @dataclass(frozen=True)
 class Balancing:
-    """`recipe(x, levels, seed)`; None where the `none` model's probabilities are adjusted instead.
+    """`recipe(x, levels, seed)`; None where the trial is derived from others and has no fit.
     `size(counts)` is how many rows it makes of levels with these counts."""
 
     summary: str
@@ -64,12 +64,6 @@ class Balancing:
 def inverse_frequency(levels: Ints) -> Floats:
     counts = np.bincount(levels)
     return len(levels) / ((counts > 0).sum() * counts[levels])
-
-
-def adjust_by_prior(probabilities: Floats, counts: Ints) -> Floats:
-    """Divide each class's probability by the square root of its training share."""
-    adjusted = probabilities / np.sqrt(np.maximum(counts, 1) / counts.sum())
-    return adjusted / adjusted.sum(axis=1, keepdims=True)
 
 
 def _none(x: Floats, levels: Ints, seed: int) -> Recipe:
@@ -177,8 +171,3 @@ BALANCINGS = {
         strength=0.5,
     ),
 }
-
-
-def fitted_as(balance: str) -> str:
-    """The balancing whose fits a trial uses."""
-    return balance if BALANCINGS[balance].recipe else "none"

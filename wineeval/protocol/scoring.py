@@ -25,6 +25,9 @@ class Predictions:
     block: Ints
     outcome: Outcome
 
+    def answered(self, output: Output) -> Predictions:
+        return replace(self, outcome=replace(self.outcome, output=output))
+
 
 @dataclass(frozen=True)
 class Score:
@@ -48,6 +51,8 @@ class Score:
 
 def score(predictions: Predictions, metrics: list[Metric]) -> dict[str, Score]:
     outcome = predictions.outcome
+    if not metrics:
+        return {}
     if not any(metric.needs_scores for metric in metrics):
         outcome = outcome.without_scores()
 

@@ -32,11 +32,11 @@ def intervals_plot(board: Board) -> Plot:
 def cost_plot(board: Board) -> Plot:
     def draw(figure: Any) -> None:
         axes = figure.subplots()
-        models = list(dict.fromkeys(trial.model for trial in board.ranked))
-        balances = list(dict.fromkeys(trial.balance for trial in board.record.trials))
+        models = list(dict.fromkeys(trial.id.model for trial in board.ranked))
+        balances = list(dict.fromkeys(trial.id.balance for trial in board.record.trials))
         for trial in board.ranked:
-            edge = colour(models.index(trial.model))
-            style = {"marker": _MARKERS[balances.index(trial.balance) % len(_MARKERS)]}
+            edge = colour(models.index(trial.id.model))
+            style = {"marker": _MARKERS[balances.index(trial.id.balance) % len(_MARKERS)]}
             face = "none" if trial.stacked else edge
             axes.plot(trial.mean("fit_s"), board.value(trial), color=edge, mfc=face, **style)
         keys = [(label(model), colour(index), "o") for index, model in enumerate(models)]

@@ -10,10 +10,9 @@ import pandas as pd
 from wineeval.analysis.leaderboard import Board
 from wineeval.errors import require_known
 from wineeval.report.blocks import Cell, Table, cell, short
-from wineeval.store.record import Trial
+from wineeval.store.trial import Trial
 from wineeval.wording import decimals, figure
 
-Column = tuple[str, Callable[[Trial], Cell]]
 _TEXTS = ("model", "prepare", "balance", "status", "device", "note")
 PLAIN_COLUMNS = (*_TEXTS, "tied_with_best", "fit_s", "rows_per_s", "samples_per_s", "predict_s")
 TIMED_HEADERS = ("fit s", "rows/s", "samples/s", "predict s", "device")
@@ -29,7 +28,7 @@ def usual_columns(board: Board, trials: list[Trial], compact: bool) -> list[str]
     varied = [
         part
         for part in ("prepare", "balance")
-        if any(getattr(t, part) != "none" for t in record.trials)
+        if any(getattr(t.id, part) != "none" for t in record.trials)
     ]
     status = ["status"] * (not compact and not all(trial.ok for trial in trials))
     return ["model", *varied, *metrics, "tied_with_best", "fit_s", "rows_per_s", "device", *status]
@@ -39,8 +38,8 @@ def leaderboard_table(board: Board, trials: list[Trial], names: list[str]) -> Ta
     def timing(seconds: Callable[[Trial], float]) -> Callable[[Trial], Cell]:
         return lambda trial: cell(seconds(trial), lambda v: "~" * trial.stacked + short(v))
 
-    columns: dict[str, Column] = {
-        name: (name, lambda trial, name=name: Cell(getattr(trial, name)))  # type: ignore[misc]
+    columns: dict[str, tuple[str, Callable[[Trial], Cell]]] = {
+        name: (name, lambda trial, name=name: Cell((vars(trial) | vars(trial.id))[name]))  # type: ignore[misc]
         for name in _TEXTS
     }
     columns |= {
@@ -82,9 +81,9 @@ def score_cells(board: Board, name: str) -> Callable[[Trial], Cell]:
 
 def balancing_matrix(board: Board) -> Table:
     """The sort metric for each model under each balancing; = marks a tie with the best."""
-    balances = list(dict.fromkeys(trial.balance for trial in board.record.trials))
+    balances = list(dict.fromkeys(trial.id.balance for trial in board.record.trials))
     rows = {
-        replace(t, balance="none").name: dict.fromkeys(balances, Cell("")) for t in board.trials
+        replace(t.id, balance="none").name: dict.fromkeys(balances, Cell("")) for t in board.trials
     }
     best, worst = (board.value(board.ranked[place]) for place in (0, -1))
     places = _places(board, board.record.sort)
@@ -93,7 +92,7 @@ def balancing_matrix(board: Board) -> Table:
         if trial.ok and not math.isnan(value := board.value(trial)):
             text = "= " * board.is_tied(trial) + figure(value, places)
             shown = Cell(text, value, value == best, (value - worst) / ((best - worst) or 1))
-        rows[replace(trial, balance="none").name][trial.balance] = shown
+        rows[replace(trial.id, balance="none").name][trial.id.balance] = shown
     title = board.record.metrics[board.record.sort].title
     return Table([title, *balances], [[Cell(name), *row.values()] for name, row in rows.items()])
 

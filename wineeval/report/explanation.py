@@ -6,8 +6,8 @@ from typing import Any
 import pandas as pd
 lazy from sklearn.tree import plot_tree
 
-from wineeval.analysis.audit import Audit
-from wineeval.analysis.readable import Tree
+from wineeval.engine.rules_and_coefficients import Tree
+from wineeval.engine.shortcuts import Audit
 from wineeval.report.axes import BLUE, GREY, RED, bars, label
 from wineeval.report.blocks import Block, Heading, Notes, Plot, Table, percent, short, signed
 from wineeval.report.report import Report

@@ -16,19 +16,17 @@ from wineeval.report.board_tables import (
 )
 from wineeval.report.report import Report
 from wineeval.report.trial_details import choices, trial_blocks
-from wineeval.store.record import Record, Trial
-from wineeval.store.stored import Stored
+from wineeval.store.record import Record
+from wineeval.store.trial import Trial
 from wineeval.wording import listed
 
 _SCREEN_ROWS, _LEADERS, _SCREEN_CHOICES = 20, 6, 15
 
 
-def run_report(
-    stored: Stored, board: Board, view: View, format: str, plots: bool = False
-) -> Report:
+def run_report(board: Board, view: View, format: str, plots: bool = False) -> Report:
     """The blocks depend on the format: a terminal gets one screen, and a page everything."""
     record, in_terminal = board.record, format == "table"
-    is_grid = bool(board.ranked) and len({trial.balance for trial in record.trials}) > 1
+    is_grid = bool(board.ranked) and len({trial.id.balance for trial in record.trials}) > 1
     is_cut = in_terminal and len(record.trials) > _SCREEN_ROWS and not (view.all or view.top)
     top = view.top or (None if not is_cut else _LEADERS if is_grid else _SCREEN_ROWS)
     trials, frame = board.trials[:top], board.frame()
@@ -61,7 +59,7 @@ def run_report(
         timed = [_timed_on(record)] * bool({"fit_s", "rows_per_s"} & set(columns))
         blocks.append(Notes([*notes, *legend, protocol(record), *timed]))
     if board.ranked and (plots or format == "html"):
-        blocks += _plots(stored, board, view.top)
+        blocks += _plots(board, view.top)
     if format == "html":
         blocks += [Heading("The data"), Notes(record.data.notes)]
     if view.columns:
@@ -79,17 +77,20 @@ def runs_report(boards: dict[str, Board], view: View) -> Report:
     return Report(listed(boards), blocks, {"ranks": frame[: view.top]})
 
 
-def _plots(stored: Stored, board: Board, top: int | None) -> list[Block]:
+def _plots(board: Board, top: int | None) -> list[Block]:
     blocks: list[Block] = [Heading("Intervals and cost"), intervals_plot(board), cost_plot(board)]
-    if not stored.has_predictions:
+    if not board.record.has_predictions:
         return blocks
     bests: dict[str, tuple[int, Trial]] = {}
     for place, trial in enumerate(board.ranked[:top], 1):
-        bests.setdefault(trial.model, (place, trial))
+        bests.setdefault(trial.id.model, (place, trial))
     return [
         *blocks,
         Heading("Each model's best trial"),
-        *(Details(t.name, trial_blocks(stored, t, n), is_open=n == 1) for n, t in bests.values()),
+        *(
+            Details(t.name, trial_blocks(board.record, t, n), is_open=n == 1)
+            for n, t in bests.values()
+        ),
     ]
 
 
@@ -110,7 +111,7 @@ def _trial_notes(trials: list[Trial]) -> list[str]:
     about.pop("", None)
     lines = []
     for note, found in about.items():
-        models = dict.fromkeys(trial.model for trial in found)
+        models = dict.fromkeys(trial.id.model for trial in found)
         names = listed([t.name for t in found]) if len(found) <= 3 else listed(models, 3)
         lines.append(
             f"{names}: {note}" if len(found) <= 3 else f"{len(found)} trials of {names}: {note}"

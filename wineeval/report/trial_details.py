@@ -9,14 +9,14 @@ from wineeval.protocol import formulas
 from wineeval.protocol.outcome import Outcome
 from wineeval.report.axes import BLUE, GREY, RED, colour, label, panels, slug
 from wineeval.report.blocks import Block, Plot, Table
-from wineeval.store.record import Trial
-from wineeval.store.stored import Curves, Stored
+from wineeval.store.record import Record
+from wineeval.store.trial import Curves, Trial
 
 _MOST_CURVES, _MOST_TICKS, _MOST_VIOLINS, _MOST_POINTS = 8, 15, 12, 3000
 
 
-def trial_blocks(stored: Stored, trial: Trial, place: int) -> list[Block]:
-    outcome, stem = stored.predictions(trial).outcome, f"{place}-{slug(trial.name)}"
+def trial_blocks(record: Record, trial: Trial, place: int) -> list[Block]:
+    outcome, stem = record.predictions_of(trial).outcome, f"{place}-{slug(trial.name)}"
     blocks: list[Block] = []
     if outcome.target.kind == "classify":
         caption = f"{trial.name}: confusion matrix, and ROC curves with the single point marked."
@@ -25,7 +25,7 @@ def trial_blocks(stored: Stored, trial: Trial, place: int) -> list[Block]:
     else:
         caption = f"{trial.name}: predicted against true."
         blocks += [Plot(f"errors-{stem}", caption, lambda f: _numbers(f, outcome), (6, 4.2))]
-    if curves := stored.curves(trial):
+    if curves := record.curves_of(trial):
         caption = f"{trial.name} by epoch, one line for each fold."
         blocks += [Plot(f"epochs-{stem}", caption, lambda f: _epochs(f, curves), (9, 3.2))]
     return blocks

@@ -1,7 +1,6 @@
 """predictions.parquet: one row group for each trial that has predictions, in the run's order."""
 
 import hashlib
-from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
@@ -13,8 +12,8 @@ import pyarrow.parquet as pq
 from wineeval.data.target import Target
 from wineeval.protocol.outcome import Outcome, Output
 from wineeval.protocol.scoring import Predictions
-from wineeval.store.files import reading, replacing
-from wineeval.store.record import Record, Trial
+from wineeval.protocol.trial_id import TrialId
+from wineeval.store.files import replacing
 
 
 def digest(predictions: Predictions) -> str:
@@ -30,74 +29,64 @@ def digest(predictions: Predictions) -> str:
     return found.hexdigest()[:16]
 
 
-def score_prefix(output: Output) -> str | None:
-    if output.scores is None:
-        return None
-    return "p_" if output.are_probabilities else "decision_"
+def as_table(trial: TrialId, predictions: Predictions | None) -> pa.Table:
+    if predictions is None:
+        return pa.table({})
+    outcome, size = predictions.outcome, len(predictions.row)
+    target, output = outcome.target, outcome.output
+    columns = {name: getattr(predictions, name) for name in ("repeat", "fold", "row", "block")}
+    columns |= {name: pa.repeat(part, size) for name, part in vars(trial).items()}
+    for name, values in (("truth", outcome.truth), ("prediction", output.prediction)):
+        columns[name] = pa.array(target.classes).take(values) if target.classes else values
+    if output.scores is not None:
+        names = _names("p_" if output.are_probabilities else "decision_", target)
+        columns |= zip(names, output.scores.T, strict=True)
+    return pa.table(columns)
 
 
-def write_predictions(
-    path: Path, target: Target, prefixes: set[str], trials: Iterable[tuple[Trial, Predictions]]
-) -> None:
-    """One trial at a time. `prefixes` are the kinds of score column that any of them has."""
+def join_predictions(parts: list[Path], path: Path, target: Target) -> None:
+    """One trial's table at a time, with nulls for the kind of score that it lacks."""
     label = pa.array(target.classes).type if target.classes else pa.float64()
     text, count = pa.string(), pa.int64()
     plain = {"model": text, "balance": text, "repeat": count, "fold": count, "row": count}
     plain |= {"truth": label, "prediction": label, "prepare": text, "block": count}
-    scores = [name for prefix in sorted(prefixes, reverse=True) for name in _names(prefix, target)]
-    schema = pa.schema(plain | dict.fromkeys(scores, pa.float64()))
+    held = {name for part in parts for name in pq.read_schema(part).names}
+    scores = [name for prefix in ("p_", "decision_") for name in _names(prefix, target)]
+    schema = pa.schema(plain | {name: pa.float64() for name in scores if name in held})
     repeating = [name for name in plain if name != "row" and plain[name] != pa.float64()]
     with (
         replacing(path) as draft,
         pq.ParquetWriter(draft, schema, use_dictionary=repeating) as file,
     ):
-        for trial, predictions in trials:
-            columns, size = _columns(trial, predictions), len(predictions.row)
-            arrays = [
-                columns[f.name] if f.name in columns else pa.nulls(size, f.type) for f in schema
-            ]
+        for table in map(_row_group, parts):
+            own, size = table.schema.names, len(table)
+            arrays = [table[f.name] if f.name in own else pa.nulls(size, f.type) for f in schema]
             file.write_table(pa.table(arrays, schema=schema), row_group_size=size)
 
 
-def read_predictions(path: Path, record: Record, trial: Trial) -> Predictions:
-    target = record.data.target
-    with reading(path, "table of predictions"), pq.ParquetFile(path) as file:
-        group = [other.key for other in record.trials if other.ok].index(trial.key)
-        table = file.read_row_group(group, use_threads=False)
+def read_predictions(path: Path, target: Target, group: int = 0) -> Predictions:
+    table = _row_group(path, group)
 
-        def values(name: str) -> Any:
-            if name in ("truth", "prediction") and target.classes:
-                codes = pc.index_in(table[name], value_set=pa.array(target.classes))
-                return codes.cast(pa.int64()).to_numpy()
-            return table[name].to_numpy()
+    def values(name: str) -> Any:
+        if name in ("truth", "prediction") and target.classes:
+            codes = pc.index_in(table[name], value_set=pa.array(target.classes))
+            return codes.cast(pa.int64()).to_numpy()
+        return table[name].to_numpy()
 
-        output = Output(values("prediction"))
-        for prefix in ("p_", "decision_"):
-            names = _names(prefix, target)
-            if names and names[0] in table.schema.names and not table[names[0]].null_count:
-                scores = np.column_stack([values(name) for name in names])
-                output = Output(output.prediction, scores, prefix == "p_")
-        outcome = Outcome.of(target, values("truth"), output)
-        found = Predictions(
-            values("repeat"), values("fold"), values("row"), values("block"), outcome
-        )
-        if digest(found) != trial.digest:
-            raise ValueError(f"{trial.name} differs from its digest in run.json")
-        return found
+    output = Output(values("prediction"))
+    for prefix in ("p_", "decision_"):
+        names = _names(prefix, target)
+        if names and names[0] in table.schema.names and not table[names[0]].null_count:
+            scores = np.column_stack([values(name) for name in names])
+            output = Output(output.prediction, scores, prefix == "p_")
+    outcome = Outcome.of(target, values("truth"), output)
+    return Predictions(values("repeat"), values("fold"), values("row"), values("block"), outcome)
+
+
+def _row_group(path: Path, group: int = 0) -> pa.Table:
+    with pq.ParquetFile(path) as file:
+        return file.read_row_group(group, use_threads=False)
 
 
 def _names(prefix: str, target: Target) -> list[str]:
     return [f"{prefix}{label}" for label in target.classes]
-
-
-def _columns(trial: Trial, predictions: Predictions) -> dict[str, Any]:
-    outcome, size = predictions.outcome, len(predictions.row)
-    target, output = outcome.target, outcome.output
-    columns = {name: getattr(predictions, name) for name in ("repeat", "fold", "row", "block")}
-    for name in ("model", "prepare", "balance"):
-        columns[name] = pa.repeat(getattr(trial, name), size)
-    for name, values in (("truth", outcome.truth), ("prediction", output.prediction)):
-        columns[name] = pa.array(target.classes).take(values) if target.classes else values
-    if (prefix := score_prefix(output)) and output.scores is not None:
-        columns |= zip(_names(prefix, target), output.scores.T, strict=True)
-    return columns

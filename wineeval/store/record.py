@@ -1,8 +1,9 @@
-"""A run without its predictions: what run.json holds."""
+"""What run.json holds, and the way to the files beside it."""
 
+import json
 import math
-import statistics
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import asdict, dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -10,82 +11,14 @@ from wineeval.data.target import Target
 from wineeval.errors import InputError
 from wineeval.experiment import Experiment
 from wineeval.protocol.metrics import Metric
-from wineeval.protocol.scoring import Score
+from wineeval.protocol.scoring import Predictions
 from wineeval.store.files import reading, to_json, versioned, write_text
+from wineeval.store.predictions import digest, read_predictions
+from wineeval.store.trial import Curves, Result, Trial
 from wineeval.wording import listed
 
 FORMAT_VERSION = 1
-STATUSES = ("ok", "skipped", "failed", "timeout")
-
-# Model label, preparation, balancing.
-Key = tuple[str, str, str]
-
-
-@dataclass(frozen=True)
-class Trial:
-    """`recipe` is what the label stands for. `fits` holds lists with one value for each fold."""
-
-    model: str
-    prepare: str
-    balance: str
-    recipe: dict[str, Any]
-    status: str
-    note: str = ""
-    device: str = ""
-    digest: str = ""
-    scores: dict[str, Score] = field(default_factory=dict)
-    fits: dict[str, list[Any]] = field(default_factory=dict)
-
-    @property
-    def key(self) -> Key:
-        return self.model, self.prepare, self.balance
-
-    @property
-    def name(self) -> str:
-        return "/".join(part for part in self.key if part != "none")
-
-    @property
-    def ok(self) -> bool:
-        return self.status == "ok"
-
-    @property
-    def broke(self) -> bool:
-        return self.status in ("failed", "timeout")
-
-    @property
-    def stacked(self) -> bool:
-        """Whether its time is a share of a stack's."""
-        return any(size > 1 for size in self.fits.get("stack", ()))
-
-    @property
-    def rows_per_s(self) -> float:
-        return self.mean("rows") / self.mean("fit_s")
-
-    @property
-    def samples_per_s(self) -> float:
-        """Rows x epochs over seconds, of the fits that were tested; NaN without epochs."""
-        if "epochs" not in self.fits:
-            return math.nan
-        pairs = zip(self.fits["rows"], self.fits["epochs"], strict=True)
-        seconds = sum(self.fits["fit_s"]) - sum(self.fits.get("search_s", ()))
-        return float(sum(rows * epochs for rows, epochs in pairs) / max(seconds, 1e-6))
-
-    def mean(self, fact: str) -> float:
-        """Over the folds; NaN for a trial that has none."""
-        return statistics.fmean(self.fits.get(fact) or [math.nan])
-
-    def stored(self) -> dict[str, Any]:
-        return vars(self) | {"scores": {name: vars(score) for name, score in self.scores.items()}}
-
-    @classmethod
-    def restore(cls, stored: dict[str, Any]) -> Trial:
-        scores = {name: _score(score) for name, score in stored["scores"].items()}
-        trial = replace(cls(**stored), scores=scores)
-        if trial.status not in STATUSES or not all(isinstance(part, str) for part in trial.key):
-            raise ValueError(f"a trial is not valid: {trial.key}, {trial.status}")
-        if trial.ok and not sum(trial.fits["fit_s"]) + sum(trial.fits["rows"]) >= 0:
-            raise ValueError("a trial's timings are not valid")
-        return trial
+RECORD, PREDICTIONS, CURVES = "run.json", "predictions.parquet", "curves.json"
 
 
 @dataclass(frozen=True)
@@ -144,19 +77,57 @@ class MetricSummary:
 
 @dataclass(frozen=True)
 class Record:
+    """`file` is where it was read from. One kept alone, as a baseline, has no predictions."""
+
     experiment: Experiment
     data: DataSummary
     sort: str
     metrics: dict[str, MetricSummary]
     provenance: dict[str, Any]
     trials: list[Trial] = field(default_factory=list)
+    file: Path = Path()
+
+    @property
+    def has_predictions(self) -> bool:
+        return self.file.name == RECORD and self.file.with_name(PREDICTIONS).exists()
+
+    def predictions_file(self) -> Path:
+        if not self.has_predictions:
+            raise InputError(f"this needs the run's {PREDICTIONS}, which is not beside {self.file}")
+        return self.file.with_name(PREDICTIONS)
+
+    def predictions_of(self, trial: Trial) -> Predictions:
+        path, group = self.predictions_file(), [t.id for t in self.trials if t.ok].index(trial.id)
+        with reading(path, "table of predictions"):
+            found = read_predictions(path, self.data.target, group)
+            if digest(found) != trial.digest:
+                raise ValueError(f"{trial.name} differs from its digest in run.json")
+            return found
+
+    def curves_of(self, trial: Trial) -> Curves:
+        return self._curves.get("/".join(trial.id.parts), [])
+
+    def result_of(self, trial: Trial) -> Result:
+        return Result(
+            trial, self.predictions_of(trial) if trial.ok else None, self.curves_of(trial)
+        )
+
+    @cached_property
+    def _curves(self) -> dict[str, Curves]:
+        if not self.has_predictions or not (path := self.file.with_name(CURVES)).exists():
+            return {}
+        with reading(path, "table of curves"):
+            return dict(json.loads(path.read_bytes()))
 
 
 def write_record(record: Record, path: Path) -> None:
-    stored = {"format_version": FORMAT_VERSION, **vars(record)} | {
+    stored = {
+        "format_version": FORMAT_VERSION,
         "experiment": asdict(record.experiment),
         "data": asdict(record.data),
+        "sort": record.sort,
         "metrics": {name: vars(metric) for name, metric in record.metrics.items()},
+        "provenance": record.provenance,
         "trials": [trial.stored() for trial in record.trials],
     }
     write_text(path, to_json(stored, open_levels=4))
@@ -176,21 +147,9 @@ def read_record(path: Path) -> Record:
             {name: MetricSummary(**metric) for name, metric in stored["metrics"].items()},
             dict(stored["provenance"]),
             [Trial.restore(trial) for trial in stored["trials"]],
+            path,
         )
         for trial in record.trials:
             if trial.ok and not {record.sort, *record.metrics} <= set(trial.scores):
                 raise ValueError(f"{trial.name} lacks a score")
         return record
-
-
-def _score(stored: dict[str, Any]) -> Score:
-    def number(value: Any) -> float:
-        return math.nan if value is None else float(value)
-
-    return Score(
-        number(stored["value"]),
-        [number(fold) for fold in stored["folds"]],
-        [int(shift) for shift in stored["shifts"]],
-        float(stored["unit"]),
-        float(stored["grain"]),
-    )

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from wineeval.store.files import reading, to_json, versioned, write_text
-from wineeval.store.stored import RECORD
+from wineeval.store.record import RECORD
 
 FORMAT_VERSION = 1
 TIMINGS = "throughput.json"

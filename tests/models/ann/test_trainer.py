@@ -46,7 +46,7 @@ def test_a_batch_of_weightless_rows_does_no_harm():
 def test_a_network_kept_after_undersampling_has_learned_something():
     """Its lowest validation loss comes in the first steps, when it names one class for all."""
     run = evaluate("red", models="ann7", balance="under")
-    predictions = run.stored.predictions(run.stored.record.trials[0])
+    predictions = run.predictions_of(run.trials[0])
     answers = predictions.outcome.output.prediction
     assert all(len(set(answers[predictions.fold == fold])) >= 4 for fold in range(5))
 

@@ -1,0 +1,135 @@
+"""Permutation importance on held-out rows, and learning curves."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from wineeval.data.dataset import Dataset
+from wineeval.data.schema import Floats, Ints
+from wineeval.data.shuffle import seed_for, shuffled
+from wineeval.engine.evaluator import Evaluator
+from wineeval.engine.setup import Setup
+from wineeval.models.model import Fitted
+from wineeval.protocol.derived import Derivation
+from wineeval.protocol.folds import Fold
+from wineeval.protocol.metrics import Metric
+from wineeval.protocol.outcome import Outcome, Output
+from wineeval.protocol.trial_id import TrialId
+
+SHUFFLES = 5
+MOST_ROWS = 2000
+SHARES = (0.01, *(tenths / 10 for tenths in range(1, 11)))
+_CELLS_AT_ONCE = 4_000_000
+
+
+def permutation_importance(
+    evaluator: Evaluator, setup: Setup, trial: TrialId, metric: Metric
+) -> pd.DataFrame:
+    """How much worse the pooled score is with each column shuffled among a fold's test rows."""
+    data = setup.data
+    folds = [replace(fold, test=_at_most(fold.test)) for fold in _first_repeat(setup)]
+    probe = _Answers(setup.derivation(trial), metric.needs_scores)
+    answers = evaluator.probe(setup, trial, folds, probe.shuffling, "importances").probed
+    truth = data.y[np.concatenate([fold.test for fold in folds])]
+    intact, *scores = (_pooled(metric, data, truth, parts) for parts in zip(*answers, strict=True))
+    losses = metric.sign * (intact - np.reshape(scores, (-1, SHUFFLES)))  # [column, shuffle]
+    table = {"feature": data.schema.names, "importance": losses.mean(axis=1)}
+    frame = pd.DataFrame(table | {"sd": losses.std(axis=1, ddof=1)})
+    return frame.sort_values("importance", ascending=False, kind="stable", ignore_index=True)
+
+
+def learning_curve(
+    evaluator: Evaluator, setup: Setup, trial: TrialId, metric: Metric
+) -> pd.DataFrame:
+    """Scores and times on nested shares of each fold's training rows."""
+    data, outer = setup.data, _first_repeat(setup)
+    orders = [_by_turns(data, fold.train) for fold in outer]
+    # A tiny share may have too few groups for inner folds, or fewer rows than a model needs.
+    shares = [s for s in SHARES if s == 1 or s * min(map(len, orders)) >= 10]
+    folds = [
+        Fold(
+            len(shares) - 1 - index,
+            fold.number,
+            np.sort(order[: round(share * len(order))]),
+            fold.test,
+        )
+        for index, share in enumerate(shares)
+        for fold, order in zip(outer, orders, strict=True)
+    ]
+    probe = _Answers(setup.derivation(trial), metric.needs_scores)
+    result = evaluator.probe(setup, trial, folds, probe.trained_and_tested, "learning curve")
+    rows = []
+    for index, share in enumerate(shares):
+        at = slice(index * len(outer), (index + 1) * len(outer))
+        trained = data.y[np.concatenate([_at_most(fold.train) for fold in folds[at]])]
+        tested = data.y[np.concatenate([fold.test for fold in folds[at]])]
+        on_trained, on_tested = zip(*result.probed[at], strict=True)
+        rows.append(
+            {
+                "share": share,
+                "rows": round(float(np.mean([len(fold.train) for fold in folds[at]]))),
+                "train": _pooled(metric, data, trained, on_trained),
+                "test": _pooled(metric, data, tested, on_tested),
+                **{t: np.mean(result.trial.fits[t][at]) for t in ("fit_s", "predict_s")},
+            }
+        )
+    return pd.DataFrame(rows)
+
+
+@dataclass(frozen=True)
+class _Answers:
+    """Probes that run in the worker, while the fitted model is at hand."""
+
+    derivation: Derivation
+    keep_scores: bool
+
+    def trained_and_tested(self, fitted: Fitted, fold: Fold, data: Dataset) -> list[Output]:
+        sides = (_at_most(fold.train), fold.test)
+        return [self._predict(fitted, data.x[rows], fold, data) for rows in sides]
+
+    def shuffling(self, fitted: Fitted, fold: Fold, data: Dataset) -> list[Output]:
+        """For the intact rows, then for each column's shuffles."""
+        coded, preparer = data.x[fold.test], fitted.predictor.preparer
+        intact, size = self._predict(fitted, coded, fold, data), len(coded)
+        used = range(coded.shape[1]) if preparer is None else np.unique(preparer.origins).tolist()
+        orders = [shuffled(size, seed_for(fold.number, turn)) for turn in range(SHUFFLES)]
+        wanted = [(column, turn) for column in used for turn in range(SHUFFLES)]
+        answers = [intact] * (1 + coded.shape[1] * SHUFFLES)
+        step = max(1, _CELLS_AT_ONCE // coded.size)
+        for start in range(0, len(wanted), step):
+            batch = wanted[start : start + step]
+            copies = np.tile(coded, (len(batch), 1, 1))
+            for copy, (column, turn) in zip(copies, batch, strict=True):
+                copy[:, column] = coded[orders[turn], column]
+            output = self._predict(fitted, copies.reshape(-1, coded.shape[1]), fold, data)
+            for index, (column, turn) in enumerate(batch):
+                rows = slice(index * size, (index + 1) * size)
+                answers[1 + column * SHUFFLES + turn] = output.take(rows)
+        return answers
+
+    def _predict(self, fitted: Fitted, coded: Floats, fold: Fold, data: Dataset) -> Output:
+        rule = self.derivation.learn(data, fold.train)
+        output = rule.apply([fitted.predictor.predict(coded, data.schema)])
+        return output if self.keep_scores else Output(output.prediction)
+
+
+def _first_repeat(setup: Setup) -> list[Fold]:
+    return [fold for fold in setup.folds if fold.repeat == 0]
+
+
+def _at_most(rows: Ints) -> Ints:
+    return rows if len(rows) <= MOST_ROWS else rows[shuffled(len(rows), 0)[:MOST_ROWS]]
+
+
+def _by_turns(data: Dataset, rows: Ints) -> Ints:
+    """The rows in a random order, any beginning of which holds each level in its share."""
+    rows = rows[shuffled(len(rows), 1)]
+    levels = pd.Series(data.target.levels(data.y[rows]))
+    places = (levels.groupby(levels).cumcount() + 0.5) / levels.map(levels.value_counts())
+    return rows[np.argsort(places.to_numpy(), kind="stable")]
+
+
+def _pooled(metric: Metric, data: Dataset, truth: Any, parts: Any) -> float:
+    return metric.compute(Outcome.of(data.target, truth, Output.joined(list(parts))))

@@ -1,0 +1,32 @@
+"""What a run that is resumed or extended takes over from the stored one."""
+
+from wineeval.engine.setup import Setup, Supplied
+from wineeval.engine.specs import read_specs
+from wineeval.engine.summary import summarise
+from wineeval.errors import InputError
+from wineeval.experiment import Experiment
+from wineeval.protocol.trial_id import TrialId
+from wineeval.store.record import Record
+from wineeval.store.trial import Trial
+
+
+def require_same_data(record: Record, setup: Setup) -> None:
+    if difference := record.data.difference(summarise(setup)):
+        raise InputError(f"the stored run cannot be matched: {difference}")
+
+
+def reusable(
+    earlier: Record, experiment: Experiment, supplied: Supplied, retry: bool
+) -> dict[TrialId, Trial]:
+    specs, reused = read_specs(experiment), {}
+    for trial in earlier.trials:
+        spec = specs.get(trial.id.model)
+        if spec is None or spec.recipe(experiment) != trial.recipe:
+            raise InputError(
+                f"the stored run has {trial.id.model} with other settings; add the new ones under "
+                f"a label of their own, as in --models new={trial.recipe['model']}"
+            )
+        asked_again = spec.name.model in supplied.named
+        if trial.ok or not (asked_again or (retry and trial.broke)):
+            reused[trial.id] = trial
+    return reused

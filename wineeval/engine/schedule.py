@@ -1,0 +1,121 @@
+"""Feeding jobs to a pool, and gathering their folds into trials."""
+
+from collections.abc import Generator
+from dataclasses import dataclass, field
+from typing import Any
+
+from wineeval.engine.fitting import FitJob, FoldResult, Work
+from wineeval.engine.jobs import fold_costs, pack
+from wineeval.engine.pool import Pool
+from wineeval.engine.worker import Ended
+from wineeval.models.model import Progress
+from wineeval.protocol.trial_id import TrialId
+
+
+@dataclass
+class Finished:
+    """A trial's end. `folds` are in the setup's order, and empty unless it is ok."""
+
+    trial: TrialId
+    status: str = "ok"
+    reason: str = ""
+    folds: list[FoldResult] = field(default_factory=list)
+
+
+class Schedule:
+    def __init__(self, work: Work, trials: list[TrialId], pool: Pool, timeout: float) -> None:
+        self._pool, self._timeout = pool, timeout
+        self._n_folds, self._on_card = len(work.setup.folds), work.device == "cuda"
+        self._costs = fold_costs(work.setup, trials)
+        self.queues = pack(work.setup, self._costs, pool.slots, self._on_card)
+        self.running: dict[int, FitJob] = {}
+        self.finished: list[Finished] = []
+        self._open: dict[TrialId, dict[int, FoldResult]] = {trial: {} for trial in trials}
+        self._seconds_left = dict.fromkeys(trials, timeout)
+        self._shares: dict[int, float] = {}
+        self._stopped: set[TrialId] = set()
+
+    def run(self, progress: Progress) -> Generator[Finished]:
+        """Yield each trial as it ends, and leave no job running."""
+        try:
+            self.fill()
+            while self._open:
+                for slot, message in self._pool.poll():
+                    self.hear(slot, message)
+                self.fill()
+                progress(self.share_done())
+                while self.finished:
+                    yield self.finished.pop(0)
+            while self.running:  # their last word is still on its way
+                for slot, message in self._pool.poll():
+                    self.hear(slot, message)
+        finally:
+            for slot in self.running:
+                self._pool.cancel(slot)
+
+    def fill(self) -> None:
+        for slot in range(self._pool.slots):
+            if slot in self.running and self._stopped.issuperset(self.running[slot].trials):
+                self._pool.cancel(slot)
+                del self.running[slot]
+            while slot not in self.running:
+                job = self.queues.next_for(slot, self._on_card)
+                if job is None:
+                    break
+                if job := self._undone(job, job.trials):
+                    self._pool.submit(
+                        slot, job, sum(self._seconds_left[trial] for trial in job.trials)
+                    )
+                    self.running[slot], self._shares[slot] = job, 0.0
+
+    def hear(self, slot: int, message: Any) -> None:
+        if isinstance(message, FoldResult):
+            self._file(message)
+        elif isinstance(message, Ended):
+            self._end(self.running.pop(slot), message)
+        else:
+            self._shares[slot] = message
+
+    def share_done(self) -> float:
+        n_folds = self._n_folds
+        left = sum(self._costs[trial] * (n_folds - len(done)) for trial, done in self._open.items())
+        for slot, job in self.running.items():
+            undone = self._undone(job, job.trials)
+            left -= max(0, (undone.cost if undone else 0) - job.cost * (1 - self._shares[slot]))
+        return 1 - left / (n_folds * sum(self._costs.values()))
+
+    def _undone(self, job: FitJob, trials: list[TrialId]) -> FitJob | None:
+        wanted = self._open.keys() & trials
+        units = tuple(
+            u for u in job.units if u.trial in wanted and u.fold not in self._open[u.trial]
+        )
+        return FitJob(units, sum(self._costs[trial] for trial, _ in units)) if units else None
+
+    def _file(self, result: FoldResult) -> None:
+        trial, fold = result.unit
+        if trial not in self._open:
+            return
+        self._open[trial][fold] = result
+        self._seconds_left[trial] -= result.seconds
+        if self._seconds_left[trial] < 0:
+            self._stop(trial, Ended("timeout"))
+        elif len(self._open[trial]) == self._n_folds:
+            folds = [result for _, result in sorted(self._open.pop(trial).items())]
+            self.finished.append(Finished(trial, folds=folds))
+
+    def _end(self, job: FitJob, ended: Ended) -> None:
+        if ended.status == "ok":
+            return
+        for trial in job.trials:
+            if not (alone := self._undone(job, [trial])):
+                continue
+            if len(job.trials) > 1:  # which trial was at fault shows when each runs alone
+                self.queues.special.append(alone)
+            else:
+                self._stop(trial, ended)
+
+    def _stop(self, trial: TrialId, ended: Ended) -> None:
+        del self._open[trial]
+        self._stopped.add(trial)
+        late = f"it was not done after {self._timeout:g} s of work"
+        self.finished.append(Finished(trial, ended.status, ended.reason or late))

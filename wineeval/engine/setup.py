@@ -1,0 +1,126 @@
+"""From an Experiment to a Setup: checked against its data and models, before any work starts."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from wineeval.data.dataset import Dataset, Frames
+from wineeval.engine.specs import ModelSpec, read_specs
+from wineeval.errors import InputError, require_known
+from wineeval.experiment import Experiment
+from wineeval.model_name import ModelName
+from wineeval.models.model import Model
+from wineeval.models.outside import Unavailable, find_model
+from wineeval.protocol.balance import BALANCINGS
+from wineeval.protocol.derived import Derivation
+from wineeval.protocol.folds import Fold, make_folds
+from wineeval.protocol.leaks import honest_dataset
+from wineeval.protocol.metrics import DEFAULT_SORT, Metric, chosen_metrics, find_metric
+from wineeval.protocol.steps import Steps
+from wineeval.protocol.trial_id import TrialId
+
+
+@dataclass(frozen=True)
+class Supplied:
+    """What the caller hands over and no file can hold.
+
+    `named` are the model names that the caller gave. No other is imported, so a stored file
+    never causes an import.
+    """
+
+    frames: Frames = field(default_factory=dict)
+    models: dict[str, Model] = field(default_factory=dict)
+    named: frozenset[str] = frozenset()
+
+
+@dataclass(frozen=True)
+class Setup:
+    """All that is settled before any fit. `specs` are by label."""
+
+    experiment: Experiment
+    data: Dataset
+    folds: list[Fold]
+    specs: dict[str, ModelSpec]
+    trials: list[TrialId]
+    metrics: list[Metric]
+    sort: Metric
+
+    def derivation(self, trial: TrialId) -> Derivation:
+        return Derivation.of(trial)
+
+    def training_rows(self, balance: str) -> int:
+        """Of the last fold, which is the largest where they differ, after balancing."""
+        levels = self.data.target.levels(self.data.y[self.folds[-1].train])
+        return int(BALANCINGS[balance].size(np.bincount(levels)))
+
+    def obstacle(self, trial: TrialId) -> tuple[str, str] | None:
+        """The status and reason of a trial that is not worth starting."""
+        spec, steps = self.specs[trial.model], Steps.parse(trial.prepare)
+        model, fitted = spec.model, self.derivation(trial).sources[0]
+        if isinstance(model, Unavailable):
+            return "failed", model.summary
+        if reason := model.unsuited(self.data.target, trial.balance):
+            return "skipped", reason
+        if model.max_rows and (rows := self.training_rows(fitted.balance)) > model.max_rows:
+            limit = f"over its limit of {model.max_rows:,}"
+            return "skipped", f"{rows:,} training rows are {limit}; name it in --models to wait"
+        changes_columns = steps.weak or steps.unskew or spec.search.max_subsets
+        if changes_columns and model.takes_raw_table(self.data, spec.params):
+            return "skipped", "it takes the raw table, whose columns are not dropped or transformed"
+        return None
+
+
+def resolve(
+    experiment: Experiment,
+    supplied: Supplied,
+    needs: Callable[[TrialId], bool] = lambda trial: True,
+    data: Dataset | None = None,
+) -> Setup:
+    """Only the models of the trials that it `needs` are loaded. `data` is the dataset, where the
+    caller has made it already."""
+    specs = read_specs(experiment)
+    data = data or honest_dataset(experiment, supplied.frames)
+    folds, trials = make_folds(data, experiment), _trials(experiment, list(specs), data)
+    labels = dict.fromkeys(trial.model for trial in trials if needs(trial))
+    models = {label: _find(specs[label].name, supplied) for label in labels}
+    for label, model in models.items():
+        if len(specs) == 1 and isinstance(model, Unavailable):
+            raise InputError(f"cannot load {specs[label].name.model}: {model.summary}")
+    # After the models, whose modules may register metrics.
+    sort = find_metric(experiment.sort or DEFAULT_SORT[data.target.kind], data.target)
+    metrics = chosen_metrics([*experiment.metrics, sort.name], data.target)
+    specs |= {k: specs[k].loaded(model, experiment, data.target) for k, model in models.items()}
+    return Setup(experiment, data, folds, specs, trials, metrics, sort)
+
+
+def _trials(experiment: Experiment, labels: list[str], data: Dataset) -> list[TrialId]:
+    kind = data.target.kind
+    require_known("balancing", experiment.balance, BALANCINGS)
+    for name in experiment.balance:
+        if kind not in BALANCINGS[name].kinds:
+            raise InputError(f"the balancing {name} needs classes, but the task is to {kind}")
+    for preparation in experiment.prepare:
+        Steps.parse(preparation)
+    balances = experiment.balance or (tuple(BALANCINGS) if kind == "classify" else ("none",))
+    return [TrialId(m, p, b) for m in labels for p in experiment.prepare for b in balances]
+
+
+def _find(name: ModelName, supplied: Supplied) -> Model:
+    if name.model in supplied.models:
+        return supplied.models[name.model]
+    if ":" in name.model and name.model not in supplied.named:
+        again = name.model if name.label.startswith(name.model) else f"{name.label}={name.model}"
+        raise InputError(
+            f"a stored run never causes an import; to refit {name.label}, name it again with "
+            f"--models {again} or --config"
+        )
+    try:
+        return find_model(name.model)
+    except InputError as error:
+        if name.model in supplied.named:
+            raise
+        raise InputError(
+            f"to refit the stored model {name.label!r}, register it or name it again with "
+            f"--models {name.label}=package.module:factory"
+        ) from error

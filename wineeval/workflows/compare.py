@@ -1,0 +1,70 @@
+"""`compare`: the verdict on two stored runs."""
+
+from dataclasses import dataclass
+from typing import Unpack
+
+import pandas as pd
+
+from wineeval.analysis.gate import Comparison, compare_records, require_comparable
+from wineeval.analysis.leaderboard import with_metrics
+from wineeval.analysis.slowdown import stored_slowdowns
+from wineeval.analysis.speeds import compare_timings
+from wineeval.errors import InputError
+from wineeval.experiment import Gate
+from wineeval.report.report import Report
+from wineeval.report.verdicts import as_junit, verdict_report
+from wineeval.store.timings import read_timings
+from wineeval.workflows.keywords import GateOptions
+from wineeval.workflows.report import timings_path
+from wineeval.workflows.request import Request
+from wineeval.workflows.stored_run import Run, RunLike, load_run
+
+
+@dataclass(frozen=True, repr=False)
+class Verdict:
+    """`run` is the run that `check` made."""
+
+    comparison: Comparison
+    run: Run | None = None
+
+    @property
+    def regressed(self) -> bool:
+        return self.comparison.regressed
+
+    def table(self) -> pd.DataFrame:
+        """One row for each trial, with its verdict and whether that fails the gate."""
+        return self.comparison.frame()
+
+    def report(self, show_all: bool = False) -> Report:
+        return verdict_report(self.comparison, show_all)
+
+    def render(self, format: str = "markdown") -> str:
+        """In any report format, or as "junit"."""
+        return as_junit(self.comparison) if format == "junit" else self.report().render(format)
+
+    def __repr__(self) -> str:
+        return repr(self.report())
+
+    def _repr_html_(self) -> str:
+        return self.report()._repr_html_()
+
+
+def compare(base: RunLike, new: RunLike, **options: Unpack[GateOptions]) -> Verdict:
+    """The verdict on two stored runs, or on two results of `throughput`.
+
+    Raises InputError, naming what differs, if their data, folds or protocol do.
+    """
+    gate = Request.of(options, Gate.names()).gate
+    paths = [path for path in map(timings_path, (base, new)) if path]
+    if len(paths) == 1:
+        raise InputError(f"not comparable: only {paths[0]} holds throughput timings")
+    if paths:
+        return Verdict(
+            compare_timings(read_timings(paths[0]), read_timings(paths[1]), gate.max_slowdown)
+        )
+    old, now = load_run(base), load_run(new)
+    require_comparable(old, now)
+    before = with_metrics(old, sort=gate.metric)
+    after = with_metrics(now, sort=before.sort)
+    slowdowns = stored_slowdowns(before, after, gate.max_slowdown)
+    return Verdict(compare_records(before, after, gate.max_drop, slowdowns, gate.gate == "speed"))

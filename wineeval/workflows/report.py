@@ -1,0 +1,79 @@
+"""`report`: tables and pages from stored runs."""
+
+import os
+from collections import Counter
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from wineeval.analysis.leaderboard import Board, with_metrics
+from wineeval.errors import InputError
+from wineeval.experiment import View
+from wineeval.report.marked_block import is_current, update_block
+from wineeval.report.report import Report
+from wineeval.report.runs import run_report, runs_report
+from wineeval.report.speeds import throughput_report
+from wineeval.store.record import RECORD
+from wineeval.store.timings import holds_timings, read_timings
+from wineeval.workflows.config import PathLike
+from wineeval.workflows.request import Request
+from wineeval.workflows.stored_run import Run, RunLike, load_run
+
+
+def render(
+    *runs: RunLike,
+    format: str = "markdown",
+    plots: PathLike | None = None,
+    **options: Any,
+) -> str:
+    """One run's leaderboard, or several runs side by side, as text in that format.
+
+    `plots` is a folder to save the plots in. The other keywords are `sort`, `metrics`, `top`,
+    `columns` and `all`.
+    """
+    built = build_report(runs, format, plots is not None, **options)
+    if plots is not None:
+        built.save_plots(plots)
+    return built.render(format, None if plots is None else Path(plots).as_posix())
+
+
+def update_file(
+    path: PathLike, built: Report, block: str | None, check: bool, plots: PathLike | None
+) -> bool:
+    """Rewrite the file's marked block; with `check`, only say whether it is current."""
+    link = None if plots is None else Path(os.path.relpath(plots, Path(path).parent)).as_posix()
+    markdown = built.render("markdown", link)
+    if check:
+        return is_current(Path(path), markdown, block)
+    update_block(Path(path), markdown, block)
+    return True
+
+
+def build_report(
+    runs: Sequence[RunLike], format: str, plots: bool = False, **options: Any
+) -> Report:
+    request = Request.of(options, [*View.names(), "sort", "metrics"])
+    if not runs:
+        raise InputError("name a run to report on")
+    if len(runs) == 1 and (path := timings_path(runs[0])):
+        return throughput_report(read_timings(path))
+    view, asked, stored = request.view, request.asked, [load_run(run) for run in runs]
+    boards = [Board(with_metrics(each, asked.metrics, asked.sort)) for each in stored]
+    if len(stored) == 1:
+        return run_report(boards[0], view, format, plots)
+    return runs_report(dict(zip(_titles(stored), boards, strict=True)), view)
+
+
+def timings_path(run: RunLike) -> Path | None:
+    if isinstance(run, Run) or not Path(run).exists():
+        return None
+    return Path(run) if holds_timings(Path(run)) else None
+
+
+def _titles(runs: list[Run]) -> list[str]:
+    """The data's names; where those repeat the runs' own, and failing that their places too."""
+    own = [run.file.parent.name if run.file.name == RECORD else run.file.stem for run in runs]
+    for titles in ([run.data.name for run in runs], own):
+        if max(Counter(titles).values()) == 1:
+            return titles
+    return [f"{place}. {title}" for place, title in enumerate(own, 1)]

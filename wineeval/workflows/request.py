@@ -1,0 +1,154 @@
+"""From the keywords of one call, and its TOML file, to typed options."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import asdict, dataclass, replace
+from typing import Any
+
+import pandas as pd
+
+from wineeval.engine.evaluator import Evaluator
+from wineeval.engine.listener import Listener
+from wineeval.engine.setup import Supplied
+from wineeval.engine.specs import read_specs
+from wineeval.errors import InputError
+from wineeval.experiment import FRAME, WHERE, Execution, Experiment, Gate, View
+from wineeval.models.model import Model
+from wineeval.models.outside import adapt
+from wineeval.options import check_keys, flag, names
+from wineeval.report.console import Console
+from wineeval.store.record import Record
+from wineeval.workflows.config import PathLike, read_config
+from wineeval.workflows.stored_run import Run
+
+type Data = PathLike | pd.DataFrame
+
+RUN_OPTIONS = [*Experiment.names(), *Execution.names()]
+_BY_MODEL = ("set", "space")
+
+
+@dataclass(frozen=True)
+class Request:
+    """`asked` holds the keywords, and `configured` the TOML file's keys."""
+
+    asked: Experiment
+    configured: Experiment
+    execution: Execution
+    gate: Gate
+    view: View
+    supplied: Supplied
+    listener: Listener
+
+    @classmethod
+    def of(
+        cls,
+        keywords: Mapping[str, Any],
+        known: Iterable[str],
+        run: object = None,
+        is_run: bool = False,
+    ) -> Request:
+        """What a `run` remembers stands in for the tables and models that are not given. A TOML
+        file's folders are those of its own run, which other commands must not touch."""
+        given = check_keys(
+            {k: v for k, v in keywords.items() if v is not None}, [*known, "config", "quiet"]
+        )
+        given |= {k: v.path for k, v in given.items() if isinstance(v, Run)}
+        config = read_config(given["config"]) if "config" in given else {}
+        frames = {k: given[k] for k in ("data", "test") if isinstance(given.get(k), pd.DataFrame)}
+        given |= dict.fromkeys(frames, FRAME)
+        models: dict[str, Model] = {}
+        if "models" in given:
+            given["models"], models = _with_estimators(given["models"])
+        asked, configured = Experiment.take(given), Experiment.take(config)
+        old = run.supplied if isinstance(run, Run) else Supplied()
+        kept = {name: frame for name, frame in old.frames.items() if name not in config | given}
+        named = {name.model for name in (*asked.models, *configured.models)}
+        return cls(
+            asked,
+            configured,
+            Execution.take({k: v for k, v in config.items() if is_run or k in WHERE} | given),
+            Gate.take(given),
+            View.take(given),
+            Supplied(kept | frames, old.models | models, old.named | named),
+            Listener() if given.get("quiet") else Console(),
+        )
+
+    @property
+    def experiment(self) -> Experiment:
+        settings = _joined_settings(self.configured, self.asked)
+        return Experiment.take(self.configured.chosen() | self.asked.chosen() | settings)
+
+    def evaluator(self) -> Evaluator:
+        return Evaluator(self.execution, self.listener)
+
+    def adding_to(self, record: Record) -> Experiment:
+        """The stored experiment, with the named models and balancings added to its own."""
+        return _widened(record.experiment, self.experiment, record)
+
+    def replacing(self, record: Record) -> Experiment:
+        """The stored experiment under the TOML file's keys, widened by the keywords."""
+        stored = asdict(record.experiment)
+        if "models" in self.configured.given:
+            specs = read_specs(Experiment(models=self.configured.models))
+            kept = {key for spec in specs.values() for key in (spec.name.label, spec.name.model)}
+            stored |= {k: {m: v for m, v in stored[k].items() if m in kept} for k in _BY_MODEL}
+        return _widened(Experiment.take(stored | self.configured.chosen()), self.asked, record)
+
+    def repeating(self, record: Record) -> Experiment:
+        """The stored experiment as it is, but for where its tables and outside models now are."""
+        now, stored = self.experiment, record.experiment
+        sources = {name.label: name for name in now.models if name.has_own_label}
+        models = tuple(sources.get(name.label, name) for name in stored.models)
+        moved = {name: getattr(now, name) for name in now.given & {"data", "test"}}
+        return replace(stored, models=models, **moved)
+
+    def require_unchanged(self, record: Record) -> None:
+        wanted, stored = asdict(self.adding_to(record)), asdict(record.experiment)
+        for name in stored.keys() - {"data", "test"}:
+            if wanted[name] != stored[name]:
+                raise InputError(
+                    f"--resume cannot change {flag(name)}; --extend adds to a finished run"
+                )
+
+
+def _with_estimators(models: Any) -> tuple[tuple[str, ...], dict[str, Model]]:
+    """Names as `--models` takes them, and the estimator objects that some of them stand for."""
+    if isinstance(models, str):
+        return names(models), {}
+    if isinstance(models, Mapping):
+        pairs = list(models.items())
+    else:
+        pairs = [
+            (None, each) for each in (models if isinstance(models, list | tuple) else [models])
+        ]
+    texts, objects = [], {}
+    for label, model in pairs:
+        if isinstance(model, str):
+            texts.append(f"{label}={model}" if label else model)
+            continue
+        label = str(label or getattr(model, "__name__", type(model).__name__))
+        if label in objects or set(label) & set("=+:."):
+            raise InputError(
+                f"give models as {{label: model}}, with distinct labels free of = + : . ({label!r})"
+            )
+        objects[label] = adapt(label, model)
+        texts.append(label)
+    return tuple(texts), objects
+
+
+def _joined_settings(first: Experiment, second: Experiment) -> dict[str, Any]:
+    pairs = {name: (getattr(first, name), getattr(second, name)) for name in _BY_MODEL}
+    return {
+        name: {label: old.get(label, {}) | new.get(label, {}) for label in old | new}
+        for name, (old, new) in pairs.items()
+    }
+
+
+def _widened(stored: Experiment, more: Experiment, record: Record) -> Experiment:
+    new = asdict(stored) | more.chosen() | _joined_settings(stored, more)
+    if "models" in more.given:
+        new["models"] = list({name.label: name for name in (*stored.models, *more.models)}.values())
+    for name in more.given & {"prepare", "metrics", "balance"}:
+        had = getattr(stored, name) or [t.id.balance for t in record.trials if name == "balance"]
+        added = [item for item in getattr(more, name) if item not in had]
+        new[name] = [*had, *added] if added else getattr(stored, name)
+    return Experiment.take(new)

@@ -1,0 +1,69 @@
+"""A stored run, as users hold it."""
+
+from dataclasses import dataclass, field, fields
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from wineeval.analysis.findings import findings
+from wineeval.analysis.leaderboard import Board, with_metrics
+from wineeval.engine.setup import Supplied
+from wineeval.experiment import View
+from wineeval.options import names
+from wineeval.report.runs import run_report
+from wineeval.store.folders import open_run
+from wineeval.store.record import Record
+from wineeval.workflows.config import PathLike
+lazy from wineeval.workflows.keywords import Names
+lazy from wineeval.workflows.report import render
+
+
+@dataclass(frozen=True, repr=False)
+class Run(Record):
+    """A stored run. Everything here is derived from its files, without refitting.
+
+    One that `evaluate` returned also keeps the DataFrames and models that it was given, so that
+    `fit`, `explain` and `check` need not be given them again.
+    """
+
+    supplied: Supplied = field(default_factory=Supplied)
+
+    @classmethod
+    def of(cls, record: Record, supplied: Supplied) -> Run:
+        return cls(*(getattr(record, each.name) for each in fields(Record)), supplied)  # type: ignore[call-arg]
+
+    @property
+    def path(self) -> Path:
+        """Its folder, or its file where it is a baseline kept alone."""
+        return self.file.parent if self.has_predictions else self.file
+
+    def leaderboard(self, sort: str | None = None, metrics: Names = ()) -> pd.DataFrame:
+        """One row for each trial, best first, with the columns of `--format csv`."""
+        return Board(with_metrics(self, names(metrics), sort)).frame()
+
+    def findings(self) -> list[str]:
+        """What the leaderboard says, in plain words."""
+        return findings(Board(self))
+
+    def predictions(self) -> pd.DataFrame:
+        """Every out-of-fold prediction: the run's predictions.parquet."""
+        return pd.read_parquet(self.predictions_file())
+
+    def report(self, format: str = "markdown", **options: Any) -> str:
+        """See `wineeval.render`."""
+        return render(self, format=format, **options)
+
+    def __repr__(self) -> str:
+        return repr(run_report(Board(self), View(), "table"))
+
+    def _repr_html_(self) -> str:
+        return run_report(Board(self), View(), "table")._repr_html_()
+
+
+type RunLike = Run | PathLike
+
+
+def load_run(run: RunLike) -> Run:
+    """From a run's folder, its run.json, or "latest". Raises InputError if it is damaged."""
+    return run if isinstance(run, Run) else Run.of(open_run(run), Supplied())
