@@ -14,7 +14,6 @@ from wineeval.options import names
 from wineeval.protocol.derived import RULES, Rule
 from wineeval.protocol.outcome import Output
 from wineeval.store.saved.model import Saved, read_model, write_model
-from wineeval.wording import listed
 from wineeval.workflows.config import PathLike
 from wineeval.workflows.keywords import Names, ReadingOptions
 from wineeval.workflows.request import Data, Request
@@ -43,9 +42,7 @@ class FittedModel:
         """
         saved, request = self.saved, Request.of(reading, Reading.names())
         source = data if isinstance(data, pd.DataFrame) else source_of(str(data), None)
-        rows = read_new_rows(
-            source, request.asked, saved.schema.columns, keep=names(keep)
-        )
+        rows = read_new_rows(source, request.asked, saved.schema.columns, keep=names(keep))
         for note in rows.notes:
             request.listener.say(note)
         frame = rows.frame
