@@ -43,6 +43,12 @@ def test_a_column_filled_in_after_the_outcome_stops(spelling, share, rng):
     assert scores(message) == [pytest.approx(share, abs=0.25), pytest.approx(0.65, abs=0.1)]
 
 
+def test_a_few_rows_of_other_classes_may_have_it_too(rng):
+    table = plain(rng)
+    has = rng.random(800) < np.where(table.y == "left", 0.93, 0.04)
+    assert "--drop late" in stop(table.assign(late=AFTERWARDS["a date"](rng, has)))
+
+
 def test_a_gap_that_tells_an_amount_of_zero(rng):
     has = rng.random(800) < 0.3
     table = plain(rng).assign(y=has * rng.uniform(50, 99, 800))

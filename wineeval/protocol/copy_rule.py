@@ -149,6 +149,7 @@ def _behind_bookkeeping(data: Dataset, copies: Copies) -> Copies | None:
         pairs = sharing(neighbours(repeats.groups), repeats.groups)
         if (
             repeats.count > 4 * repeats.chance
+            and len(rows) - repeats.count >= 2 * FEWEST_DISTINCT
             and Likeness.of(y, is_labels=True).among(pairs) >= SAME_TARGET
             and (scores := _probed(without(data, names), rows, repeats.groups)).differ
         ):

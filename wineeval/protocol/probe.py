@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
+from warnings import catch_warnings
 
 import numpy as np
 import pandas as pd
@@ -53,6 +54,7 @@ def probe(ignoring: Dataset, honouring: Dataset, is_proven: bool = False) -> Sco
     else:
         # A few wild targets would decide both scores, and the trees take a tiny variance for none.
         clipped = np.clip(y, *np.quantile(y, [0.005, 0.995]))
+        clipped /= abs(clipped).max() or 1
         y = (clipped - clipped.mean()) / (clipped.std() or 1)
         truth = y[:, None]
     both = [_predictions(data, y, truth.shape[1]) for data in (ignoring, honouring)]
@@ -119,7 +121,8 @@ def _predictions(data: Dataset, y: Floats, width: int) -> Floats:
         tree = kind(max_features=per_split, random_state=random)
         outputs = np.unique(y[train]).astype(int) if is_classes else np.zeros(1, int)
         x_train, x_test, total = x[train], x[test], np.zeros((len(test), width))
-        with config_context(skip_parameter_validation=True):
+        # scikit-learn warns of many small classes; the run itself has more to say about those.
+        with config_context(skip_parameter_validation=True), catch_warnings(action="ignore"):
             for _ in range(trees):
                 tree.fit(x_train, y[train], check_input=False)
                 total[:, outputs] += tree.tree_.predict(x_test).reshape(len(test), -1)

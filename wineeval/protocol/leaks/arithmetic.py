@@ -50,6 +50,8 @@ def find_formula(data: Dataset) -> Formula | None:
         return None
     data = data.only(sample(np.arange(len(data.y)), ROWS))
     y = target.as_numbers(data.y)
+    if not 1e-50 < abs(y).max() < 1e50:
+        return None
     for terms, in_logs, most in _families(data, y):
         values = _values(data, terms, in_logs)
         for wanted in (_log(y), y) if in_logs else (y,):
@@ -88,7 +90,8 @@ def _values(data: Dataset, terms: list[Term], in_logs: bool) -> Floats:
     columns = dict(zip(data.schema.names, data.x.T, strict=True))
     with np.errstate(all="ignore"):
         values = np.column_stack([prod(columns[name] ** power for name, power in t) for t in terms])
-    values[~(abs(values) < 1e100)] = np.nan
+    values[~(abs(values) < 1e50)] = np.nan
+    values[abs(values) < 1e-50] = 0
     return _log(values) if in_logs else values
 
 

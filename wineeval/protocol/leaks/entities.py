@@ -86,7 +86,7 @@ def _probed(data: Dataset, suspect: _Suspect) -> Entity | None:
         )
     if suspect.is_certain or (is_feature and suspect.is_label):
         shown = with_column(blind, codes, is_labels=True) if is_feature else blind
-        scores = probe(shown, grouped, is_proven=suspect.is_certain)
+        scores = probe(shown, grouped, is_proven=owns_target or is_named_as_being(suspect.name))
         if scores.differ:
             return Entity(
                 suspect.name,

@@ -21,8 +21,9 @@ from wineeval.protocol.probe import (
 from wineeval.wording import listed
 
 SORTS, RESTATES, RELABELS = 0.99, 0.999, 0.95
-# Rows that have the column hold at most this share of what chance would bring of other classes.
-MOST_STRAYS = 0.05
+# Where a column marks this share of one class, the rows of other classes that it may mark too,
+# as a share of those that chance would bring.
+MOST_STRAYS = ((0.5, 0.05), (0.85, 0.2))
 # In fewer rows, a good measurement can sort the classes by luck.
 ROWS_FOR_A_CUT = 100
 FEWEST_FILLED, MANY_VALUES = 10, 10
@@ -112,11 +113,10 @@ def _filled_after(values: Floats, is_text: bool, outcomes: tuple[Ints, list[str]
         for rows, state in ((~blank, filled_words), (blank, blank_words)):
             counts = np.bincount(classes[rows], minlength=len(sizes))
             marked, total = counts.argmax(), counts.sum()
-            by_chance = total * (1 - sizes[marked] / len(classes))
-            is_pure = (
-                by_chance >= FEWEST_FILLED and total - counts[marked] <= MOST_STRAYS * by_chance
-            )
-            if is_pure and counts[marked] >= sizes[marked] / 2:
+            share, covered = sizes[marked] / len(classes), counts[marked] / sizes[marked]
+            by_chance = total * (1 - share)
+            allowed = max((most for least, most in MOST_STRAYS if covered >= least), default=-1)
+            if by_chance >= FEWEST_FILLED and total - counts[marked] <= allowed * by_chance:
                 return f"is {state} almost only where {labels[marked]}"
     return None
 
