@@ -21,7 +21,8 @@ from wineeval.errors import InputError
 from wineeval.protocol.probe import SAME_SCORE, SCREEN_ROWS, Scores, probe, sample, without
 from wineeval.wording import counted, listed, repeated_rows
 
-FEWEST_DISTINCT, FEW_REPEATS, FINE_VALUES = 5, 5, 100
+FEWEST_DISTINCT, FEW_REPEATS = 5, 5
+SOME_VALUES, FINE_VALUES = 10, 100
 SAME_TARGET = 0.9
 
 
@@ -94,6 +95,10 @@ def _count(sets: Ints) -> int:
     return len(sets) - 1 - int(sets.max())
 
 
+def _most_values(coded: Floats) -> int:
+    return max(len(pd.unique(column)) for column in coded.T)
+
+
 def _by_rule(data: Dataset) -> Copies:
     """All usable columns are judged first, so that a choice of features cannot hide copies; then
     the features alone, on one row of each set found so far."""
@@ -132,7 +137,7 @@ def _are_copies(repeats: Repeats, coded: Floats, data: Dataset, rows: Ints) -> b
     if not scores.differ:
         return True
     # Grouping is wrong where a few values make up the whole table, not among fine measurements.
-    is_fine = max(len(pd.unique(column)) for column in coded.T) >= FINE_VALUES
+    is_fine = _most_values(coded) >= FINE_VALUES
     if is_fine and repeats.count > 2 * repeats.chance and repeats.agreeing >= 0.7:
         return True
     return scores
@@ -145,7 +150,11 @@ def _behind_bookkeeping(data: Dataset, copies: Copies) -> Copies | None:
     x, y = (data.x, data.y) if len(rows) == len(data.y) else (data.x[rows], data.y[rows])
     for columns in telling_apart(x, y, fewest=max(FEW_REPEATS, SAME_SCORE * len(rows))):
         names = [data.schema.names[index] for index in columns]
-        repeats = count_repeats(np.delete(x, columns, axis=1), y)
+        rest = np.delete(x, columns, axis=1)
+        repeats = count_repeats(rest, y)
+        # Among coarse columns that go together, some rows differ in one only, whichever it is.
+        if repeats.count < len(rows) / 4 and _most_values(rest) < SOME_VALUES:
+            continue
         pairs = sharing(neighbours(repeats.groups), repeats.groups)
         if (
             repeats.count > 4 * repeats.chance

@@ -26,7 +26,7 @@ SORTS, RESTATES, RELABELS = 0.99, 0.999, 0.95
 MOST_STRAYS = ((0.5, 0.05), (0.85, 0.2))
 # In fewer rows, a good measurement can sort the classes by luck.
 ROWS_FOR_A_CUT = 100
-FEWEST_FILLED, MANY_VALUES = 10, 10
+FEWEST_FILLED, MANY_VALUES, USUAL_SHARE = 10, 4, 0.1
 
 
 @dataclass(frozen=True)
@@ -86,11 +86,13 @@ def damning(data: Dataset, found: list[Giveaway], scores: Scores) -> list[Giveaw
 
 
 def _outcomes(data: Dataset) -> tuple[Ints, list[str]]:
-    """Each row's class, and the classes in words. A number is its commonest value or another."""
+    """Each row's class, and the classes in words. A number may have a usual value, or another."""
     name = repr(data.target.name)
     if data.target.kind == "classify":
         return data.y, [f"{name} is {label}" for label in data.target.classes]
     usual = _commonest(data.y)
+    if (data.y == usual).mean() < USUAL_SHARE:
+        return np.zeros(len(data.y), np.int64), []
     return (data.y != usual).astype(np.int64), [f"{name} is {usual:g}", f"{name} is not {usual:g}"]
 
 
@@ -103,7 +105,7 @@ def _filled_after(values: Floats, is_text: bool, outcomes: tuple[Ints, list[str]
     """In words, how gaps or a placeholder such as 0 or `none` mark one outcome, if they do."""
     gaps = values == MISSING_LEVEL if is_text else np.isnan(values)
     blanks = [(gaps, "filled in", "empty")]
-    if len(pd.unique(values)) > (3 if is_text else MANY_VALUES) and not gaps.all():
+    if len(pd.unique(values)) > MANY_VALUES and not gaps.all():
         usual = _commonest(values[~gaps])
         shown = "its usual value" if is_text or abs(usual) > 1e9 else f"{usual:g}"
         blanks.append((gaps | (values == usual), f"other than {shown}", shown))
@@ -113,7 +115,7 @@ def _filled_after(values: Floats, is_text: bool, outcomes: tuple[Ints, list[str]
         for rows, state in ((~blank, filled_words), (blank, blank_words)):
             counts = np.bincount(classes[rows], minlength=len(sizes))
             marked, total = counts.argmax(), counts.sum()
-            share, covered = sizes[marked] / len(classes), counts[marked] / sizes[marked]
+            share, covered = sizes[marked] / len(classes), counts[marked] / max(sizes[marked], 1)
             by_chance = total * (1 - share)
             allowed = max((most for least, most in MOST_STRAYS if covered >= least), default=-1)
             if by_chance >= FEWEST_FILLED and total - counts[marked] <= allowed * by_chance:
