@@ -21,7 +21,7 @@ from wineeval.errors import InputError
 from wineeval.protocol.probe import SAME_SCORE, SCREEN_ROWS, Scores, probe, sample, without
 from wineeval.wording import counted, listed, repeated_rows
 
-FEWEST_DISTINCT, FEW_REPEATS = 5, 5
+FEWEST_DISTINCT, FEW_REPEATS = 5, 10
 SOME_VALUES, FINE_VALUES = 10, 100
 SAME_TARGET = 0.9
 
