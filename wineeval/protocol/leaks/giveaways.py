@@ -115,7 +115,7 @@ def _filled_after(values: Floats, is_text: bool, outcomes: tuple[Ints, list[str]
         for rows, state in ((~blank, filled_words), (blank, blank_words)):
             counts = np.bincount(classes[rows], minlength=len(sizes))
             marked, total = counts.argmax(), counts.sum()
-            share, covered = sizes[marked] / len(classes), counts[marked] / max(sizes[marked], 1)
+            share, covered = sizes[marked] / len(classes), counts[marked] / (sizes[marked] or 1)
             by_chance = total * (1 - share)
             allowed = max((most for least, most in MOST_STRAYS if covered >= least), default=-1)
             if by_chance >= FEWEST_FILLED and total - counts[marked] <= allowed * by_chance:
