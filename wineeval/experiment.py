@@ -65,6 +65,7 @@ class Question(Reading):
     drop: tuple[str, ...] = option((), names, "a,b", "columns to leave out")
     group: str | None = option(None, text, "COL", "keep its rows in one fold; none to split")
     time: str | None = option(None, text, "COL", "train on the past only; none to shuffle")
+    sample_weight: str | None = option(None, text, "COL", "weigh rows by this, in fits and scores")
     test: str | None = option(None, text, "FILE", "score on this fixed test table")
     copies: str = option(
         "auto", choice("auto", "group", "drop", "split"), "auto|group|drop|split", "identical rows"

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -14,7 +16,7 @@ from wineeval.protocol.metrics import (
     register_metric,
 )
 from wineeval.protocol.outcome import Outcome, Output
-from wineeval.protocol.scoring import Predictions, score
+from wineeval.protocol.scoring import Predictions, score, why_undefined
 
 GRADES = Target("y", "classify", [3, 4, 6, 9], ordered=True)
 NUMBER = Target("y", "regress", [])
@@ -76,6 +78,7 @@ def test_class_metrics_equal_scikit_learn(target, present, seed):
         "roc_auc": each(sk.roc_auc_score, scores),
         "average_precision": each(sk.average_precision_score, scores),
         "log_loss": sk.log_loss(y, scores, labels=labels),
+        "brier": sk.brier_score_loss(y, scores, labels=labels),
         "quadratic_kappa": sk.cohen_kappa_score(y, p, labels=labels, weights="quadratic"),
         "within_one": np.mean([abs(labels.index(a) - labels.index(b)) < 2 for a, b in np.c_[y, p]]),
         "mae": sk.mean_absolute_error(y, p),
@@ -102,9 +105,31 @@ def test_regression_metrics_equal_scikit_learn(few_levels):
         "level_mae": by_level(abs(y - p), levels),
         "level_mse": by_level((y - p) ** 2, levels),
     }
-    assert {name for name in BUILT_IN if METRICS[name].suits(NUMBER)} <= set(expected)
+    assert {name for name in BUILT_IN if METRICS[name].suits(NUMBER)} <= {
+        *expected,
+        "mape",
+        "rmsle",
+    }
     outcome = Outcome.of(NUMBER, y, Output(p))
     assert {name: measured(name, outcome) for name in expected} == pytest.approx(expected)
+
+
+def test_mape_and_rmsle_equal_scikit_learn_or_are_undefined():
+    y, p = np.random.default_rng(0).lognormal(size=(2, 50))
+    outcome = Outcome.of(NUMBER, y, Output(p))
+    assert measured("mape", outcome) == pytest.approx(sk.mean_absolute_percentage_error(y, p))
+    assert measured("rmsle", outcome) == pytest.approx(sk.root_mean_squared_log_error(y, p))
+    assert np.isnan(measured("mape", Outcome.of(NUMBER, y - y[0], Output(p))))
+    assert np.isnan(measured("rmsle", Outcome.of(NUMBER, y, Output(p - 2))))
+
+
+@pytest.mark.parametrize("name", sorted(BUILT_IN))
+def test_a_weight_counts_as_that_many_rows(name):
+    y, p = np.random.default_rng(0).integers(1, 9, (2, 120)) * 1.0
+    outcome = guesses(GRADES) if METRICS[name].suits(GRADES) else Outcome.of(NUMBER, y, Output(p))
+    weight = np.random.default_rng(1).integers(0, 4, 120)
+    repeated = measured(name, outcome.take(np.repeat(np.arange(120), weight)))
+    assert measured(name, replace(outcome, weight=1.0 * weight)) == pytest.approx(repeated)
 
 
 def test_the_reference_point_auc():
@@ -210,11 +235,11 @@ def test_a_perfect_score_still_has_a_grain():
     assert found.grain == pytest.approx(4**0.5 / 60, rel=0.01)
 
 
-def test_a_registered_metric_may_refuse_a_fold_but_not_the_whole():
+def test_a_registered_metric_may_refuse_a_fold_or_the_whole():
     outcome = guesses(GRADES, present=3, rows=60)
     register_metric("loss", sk.log_loss, probabilities=True)
-    with pytest.raises(InputError, match="the metric loss raised ValueError"):
-        score(predictions(outcome), [METRICS["loss"]])
+    assert np.isnan(score(predictions(outcome), [METRICS["loss"]])["loss"].value)
+    assert "it raised ValueError" in why_undefined(predictions(outcome), METRICS["loss"])
     outcome.truth[0] = 3
     found = score(predictions(outcome), [METRICS["loss"]])["loss"]
     assert found.value == pytest.approx(measured("log_loss", outcome))

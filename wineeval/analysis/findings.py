@@ -14,14 +14,19 @@ TIMED_LINES = ("Cheapest", "Timed on")
 def findings(board: Board) -> list[str]:
     title = board.record.metrics[board.record.sort].title
     if not board.ranked:
-        return [f"No trial has a {title}."]
+        return [f"No trial has a {title}.", *board.record.data.decisions]
     best, *tied = [trial for trial in board.ranked if board.is_tied(trial)]
     lead = f"{best.name} leads with {title} {figure(board.value(best))}"
     if tied:
         lead += f", but these data cannot tell it from {counted(len(tied), 'other trial')}"
     elif len(board.ranked) > 1:
         lead += ", clearly ahead of every other trial"
-    lines = [lead + ".", _cheapest(board, [best, *tied]), _against_dummy(board)]
+    lines = [
+        lead + ".",
+        *board.record.data.decisions,
+        _cheapest(board, [best, *tied]),
+        _against_dummy(board),
+    ]
     lines += [_helped(board, "balance", "Balancing"), _helped(board, "prepare", "Preparation")]
     return [line for line in lines if line]
 
@@ -31,13 +36,19 @@ def protocol(record: Record) -> str:
     split = {
         "folds": f"{experiment.folds} stratified folds",
         "forward": f"{experiment.folds} folds forward in time",
+        "given": f"{counted(len(data.test_rows), 'split')} given as cv",
         "holdout": f"a holdout of {experiment.holdout or 0:.0%}",
         "test": f"a fixed test table of {counted(data.test_rows[0], 'row')}",
     }[data.split]
     parts = [f"{split} x {experiment.repeats} repeats" if experiment.repeats > 1 else split]
     copies = {"group": "grouped", "drop": "dropped", "split": "split across folds"}
     parts += [f"identical rows {copies[data.copies]}"] if data.copies in copies else []
-    parts += [f"grouped by {experiment.group}"] if experiment.group else []
+    parts += (
+        [f"grouped by {group}"]
+        if (group := data.group or experiment.group) not in (None, "none")
+        else []
+    )
+    parts += [f"weighted by {experiment.sample_weight}"] if experiment.sample_weight else []
     parts += [f"{experiment.epochs:,} epochs"] if experiment.epochs else []
     task = f"{data.target.kind} {data.target.name}"
     task += f" ({data.target.n_classes} classes)" if data.target.classes else ""
@@ -57,8 +68,8 @@ def _cheapest(board: Board, tied: list[Trial]) -> str | None:
 
 
 def _against_dummy(board: Board) -> str | None:
-    dummy = next((trial for trial in board.ranked if trial.recipe["model"] == "dummy"), None)
-    others = [trial for trial in board.ranked if trial.recipe["model"] != "dummy"]
+    dummy = next((trial for trial in board.ranked if trial.is_dummy), None)
+    others = [trial for trial in board.ranked if not trial.is_dummy]
     if dummy is None or not others:
         return None
     winners, score = sum(board.beats(trial, dummy) for trial in others), figure(board.value(dummy))
@@ -70,7 +81,7 @@ def _against_dummy(board: Board) -> str | None:
 def _helped(board: Board, part: str, subject: str) -> str | None:
     """Pairs each trial with the one that differs from it only in having `none` as that part."""
     other = "prepare" if part == "balance" else "balance"
-    trials = [trial for trial in board.ranked if trial.recipe["model"] != "dummy"]
+    trials = [trial for trial in board.ranked if not trial.is_dummy]
     plain = {(t.id.model, getattr(t.id, other)): t for t in trials if getattr(t.id, part) == "none"}
     helped, hurt, pairs = defaultdict(set), defaultdict(set), 0
     for trial in trials:

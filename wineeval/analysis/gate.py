@@ -8,6 +8,7 @@ from dataclasses import dataclass, field, replace
 import pandas as pd
 
 from wineeval.analysis.drift import Drift, Reseed, drifts
+from wineeval.analysis.leaderboard import with_decisions
 from wineeval.analysis.slowdown import Slowdown
 from wineeval.errors import InputError
 from wineeval.protocol.trial_id import TrialId
@@ -41,6 +42,7 @@ class Comparison:
     measure: str
     judgements: list[Judgement]
     notes: list[str] = field(default_factory=list)
+    decisions: list[str] = field(default_factory=list)
 
     @property
     def regressed(self) -> bool:
@@ -50,7 +52,7 @@ class Comparison:
         """One row for each trial."""
         frame = pd.DataFrame(map(vars, self.judgements))
         frame.insert(5, "change", frame["new"] - frame["base"])
-        return frame
+        return with_decisions(frame, self.decisions)
 
 
 def require_comparable(base: Record, new: Record) -> None:
@@ -112,7 +114,7 @@ def compare_records(
         )
     if slowdowns and not gate_speed:
         notes.append("Times are judged only with --gate speed or --against.")
-    return Comparison(metric.title, list(judgements.values()), notes)
+    return Comparison(metric.title, list(judgements.values()), notes, new.data.decisions)
 
 
 def with_speed(judged: Judgement, slowdown: Slowdown | None, gates: bool) -> Judgement:

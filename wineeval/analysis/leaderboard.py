@@ -1,7 +1,7 @@
 """A run's trials in order, with intervals, ties and timings."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -11,23 +11,29 @@ import pandas as pd
 from wineeval.analysis.uncertainty import half_width, told_apart
 from wineeval.errors import InputError
 from wineeval.protocol.metrics import HEADLINE, find_metric, spelled
+from wineeval.protocol.outside_metrics import Scorers
 from wineeval.protocol.scoring import score
 from wineeval.protocol.trial_id import TrialId
 from wineeval.store.record import MetricSummary, Record
 from wineeval.store.trial import Trial
 
 
-def with_metrics(stored: Record, metrics: Iterable[str] = (), sort: str | None = None) -> Record:
+def with_metrics(
+    stored: Record,
+    metrics: Iterable[str] = (),
+    sort: str | None = None,
+    scorers: Scorers = frozendict(),
+) -> Record:
     """The record, ranked by `sort`, with any metric that it lacks worked out from predictions."""
     record, target = stored, stored.data.target
 
     def canonical(name: str) -> str:
         known = [found for found in (name, spelled(name)) if found in record.metrics]
-        return known[0] if known else find_metric(name, target).name
+        return known[0] if known else find_metric(name, target, scorers).name
 
     record = replace(record, sort=canonical(sort or record.sort))
     wanted = dict.fromkeys([*map(canonical, metrics), record.sort])
-    lacking = [find_metric(name, target) for name in wanted if name not in record.metrics]
+    lacking = [find_metric(name, target, scorers) for name in wanted if name not in record.metrics]
     if not lacking:
         return record
     if not stored.has_predictions:
@@ -38,6 +44,11 @@ def with_metrics(stored: Record, metrics: Iterable[str] = (), sort: str | None =
     ]
     added = {metric.name: MetricSummary.of(metric) for metric in lacking}
     return replace(record, trials=trials, metrics=record.metrics | added)
+
+
+def with_decisions(scores: pd.DataFrame, decisions: Sequence[str]) -> pd.DataFrame:
+    """CSV and JSON have no place for notes, so what qualifies the scores stands in each row."""
+    return scores.assign(decisions=" ".join(decisions)) if decisions else scores
 
 
 @dataclass(frozen=True)
@@ -81,7 +92,8 @@ class Board:
         )
 
     def frame(self) -> pd.DataFrame:
-        return pd.DataFrame([self._row(trial) for trial in self.trials])
+        frame = pd.DataFrame([self._row(trial) for trial in self.trials])
+        return with_decisions(frame, self.record.data.decisions)
 
     @cached_property
     def _places(self) -> dict[TrialId, int]:

@@ -64,7 +64,7 @@ def _leaning(trial: Trial, data: DataSummary) -> float:
     """The share by which balancing raises the variance: every fold then leans on the same few
     rare rows. It is the root of Kish's design effect of the class weights, less one."""
     counts = np.array([count for count in data.train_counts[-1] if count], float)
-    weights = counts ** -BALANCINGS[trial.id.balance].strength
+    weights = counts ** -(0 if trial.is_dummy else BALANCINGS[trial.id.balance].strength)
     return max(0.0, math.sqrt(counts.sum() * (counts @ weights**2)) / (counts @ weights) - 1)
 
 

@@ -18,9 +18,11 @@ from wineeval.report.console import Console
 from wineeval.report.report import Report
 from wineeval.report.runs import run_report
 from wineeval.store.files import write_text
+from wineeval.store.folders import open_run
 from wineeval.workflows.catalogue import catalogue
 from wineeval.workflows.config import IsStudyError
-from wineeval.workflows.report import build_report, update_file
+from wineeval.workflows.outputs import files_of, require_apart
+from wineeval.workflows.report import build_report, timings_path, update_file
 from wineeval.workflows.request import RUN_OPTIONS, Request
 from wineeval.workflows.run import run_request
 
@@ -96,6 +98,14 @@ def _report(options: Options, output: _Output) -> int:
 
 def _judge(options: Options, output: _Output) -> int:
     junit, show_all = options.pop("junit", None), options.pop("all", False)
+    if junit:
+        runs = [options[side] for side in ("base", "new") if side in options]
+        stored = [
+            path
+            for run in runs
+            for path in ([run] if timings_path(run) else files_of(open_run(run)))
+        ]
+        require_apart("--junit", [junit], [*stored, *map(options.get, ("data", "test", "config"))])
     verdict = (wineeval.compare if "new" in options else wineeval.check)(**options)
     if junit:
         write_text(Path(junit), verdict.render("junit"))

@@ -6,6 +6,8 @@ import signal
 import sys
 import warnings
 from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
 from typing import NoReturn
 
 from wineeval.cli.arguments import parse
@@ -21,10 +23,12 @@ def main() -> NoReturn:
     os.environ.update(ONE_THREAD)
     warnings.formatwarning = lambda message, *_, **__: f"warning: {message}\n"
     gc.set_threshold(100_000)  # by default the collector takes an eighth of the imports' time
+    sys.stderr = sys.stderr or Path(os.devnull).open("w")  # noqa: SIM115 (it was closed)
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     sys.stdout.reconfigure(encoding="utf-8")  # type: ignore[union-attr]
     code = execute(sys.argv[1:], process_is_fresh=True)
-    sys.stderr.flush()
+    with suppress(OSError):
+        sys.stderr.flush()
     # Everything is written, and unloading scikit-learn and torch would add half a second.
     os._exit(code)
 
@@ -48,5 +52,6 @@ def execute(argv: Sequence[str], process_is_fresh: bool = False) -> int:
 
 def _stop(message: str, error: BaseException, code: int) -> int:
     for line in [message, *getattr(error, "__notes__", ())]:
-        print(" ".join(line.splitlines()), file=sys.stderr)
+        with suppress(OSError):  # the exit code still tells
+            print(" ".join(line.splitlines()), file=sys.stderr)
     return code

@@ -22,6 +22,7 @@ from wineeval.data.tables import (
     without_gaps,
 )
 from wineeval.data.target import Target, Values, read_target
+from wineeval.data.weights import row_weights
 from wineeval.data.wine import QUALITY, WINE
 from wineeval.errors import InputError, require_known
 from wineeval.experiment import Question
@@ -52,6 +53,7 @@ class Dataset:
     unchosen: Floats
     copies: str = "split"
     group_column: str | None = None
+    weight: Floats | None = None
     time_column: str | None = None
     left_out: dict[str, str] = field(default_factory=dict)
     notes: tuple[str, ...] = ()
@@ -70,6 +72,8 @@ class Dataset:
         digest = hashlib.sha256(json.dumps([columns, self.target.classes]).encode())
         for values in (self.x, self.y, self.rows):
             digest.update(np.ascontiguousarray(values, "<f8").data)
+        if self.weight is not None:
+            digest.update(np.ascontiguousarray(self.weight, "<f8").data)
         return digest.hexdigest()[:32]
 
 
@@ -95,6 +99,7 @@ def dataset_and_rows(
     )
     times = time_columns(time, frame) if time else []
     roles = dict.fromkeys(times, "the time") | ({group: "the group"} if group else {})
+    roles |= {question.sample_weight: "the weight"} if question.sample_weight else {}
     named = [*question.drop, *(name for name in question.features if name != "*")]
     require_known("column", [*named, *roles], frame.columns)
     if target_name in (*roles, *question.drop):
@@ -132,6 +137,7 @@ def dataset_and_rows(
         time=moments(frame, times) if times else None,
         unchosen=Schema.of(unchosen).code(unchosen),
         group_column=group,
+        weight=row_weights(frame[question.sample_weight]) if question.sample_weight else None,
         time_column=time,
         left_out={name: why for name, why in left_out.items() if name not in features},
         notes=tuple(notes),

@@ -14,7 +14,7 @@ from wineeval.engine.setup import Setup
 from wineeval.models.model import Fitted
 from wineeval.protocol.derived import Derivation
 from wineeval.protocol.folds import Fold
-from wineeval.protocol.metrics import Metric
+from wineeval.protocol.metric import Metric
 from wineeval.protocol.outcome import Outcome, Output
 from wineeval.protocol.trial_id import TrialId
 
@@ -32,8 +32,8 @@ def permutation_importance(
     folds = [replace(fold, test=_at_most(fold.test)) for fold in _first_repeat(setup)]
     probe = _Answers(setup.derivation(trial), metric.needs_scores)
     answers = evaluator.probe(setup, trial, folds, probe.shuffling, "importances").probed
-    truth = data.y[np.concatenate([fold.test for fold in folds])]
-    intact, *scores = (_pooled(metric, data, truth, parts) for parts in zip(*answers, strict=True))
+    tested = [fold.test for fold in folds]
+    intact, *scores = (_pooled(metric, data, tested, parts) for parts in zip(*answers, strict=True))
     losses = metric.sign * (intact - np.reshape(scores, (-1, SHUFFLES)))  # [column, shuffle]
     table = {"feature": data.schema.names, "importance": losses.mean(axis=1)}
     frame = pd.DataFrame(table | {"sd": losses.std(axis=1, ddof=1)})
@@ -63,8 +63,8 @@ def learning_curve(
     rows = []
     for index, share in enumerate(shares):
         at = slice(index * len(outer), (index + 1) * len(outer))
-        trained = data.y[np.concatenate([_at_most(fold.train) for fold in folds[at]])]
-        tested = data.y[np.concatenate([fold.test for fold in folds[at]])]
+        trained = [_at_most(fold.train) for fold in folds[at]]
+        tested = [fold.test for fold in folds[at]]
         on_trained, on_tested = zip(*result.probed[at], strict=True)
         rows.append(
             {
@@ -131,5 +131,5 @@ def _by_turns(data: Dataset, rows: Ints) -> Ints:
     return rows[np.argsort(places.to_numpy(), kind="stable")]
 
 
-def _pooled(metric: Metric, data: Dataset, truth: Any, parts: Any) -> float:
-    return metric.compute(Outcome.of(data.target, truth, Output.joined(list(parts))))
+def _pooled(metric: Metric, data: Dataset, rows: list[Ints], parts: Any) -> float:
+    return metric.compute(Outcome.pooled(data, rows, parts))

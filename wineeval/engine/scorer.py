@@ -11,7 +11,7 @@ from wineeval.engine.setup import Setup
 from wineeval.protocol.derived import Underivable
 from wineeval.protocol.folds import jackknife_blocks
 from wineeval.protocol.outcome import Outcome, Output
-from wineeval.protocol.scoring import Predictions, score
+from wineeval.protocol.scoring import Predictions, score, why_undefined
 from wineeval.protocol.trial_id import TrialId
 from wineeval.store.predictions import digest
 from wineeval.store.trial import Result, Trial
@@ -73,7 +73,10 @@ class Scorer:
     def _scored(self, result: Result, output: Output) -> Result:
         predictions = self._blank.answered(output)
         scores = score(predictions, self.setup.metrics)
-        trial = replace(result.trial, digest=digest(predictions), scores=scores)
+        undefined = [metric for metric in self.setup.metrics if np.isnan(scores[metric.name].value)]
+        notes = [result.trial.note, *(why_undefined(predictions, metric) for metric in undefined)]
+        note = "; ".join(dict.fromkeys(part for note in notes if note for part in note.split("; ")))
+        trial = replace(result.trial, note=note, digest=digest(predictions), scores=scores)
         return replace(result, trial=trial, predictions=predictions)
 
     @cached_property
@@ -85,5 +88,5 @@ class Scorer:
             np.repeat([fold.number for fold in folds], sizes),
             data.rows[rows],
             jackknife_blocks(data, folds)[rows],
-            Outcome.of(data.target, data.y[rows], Output(data.y[rows])),
+            replace(Outcome.pooled(data, [rows], [Output(data.y[rows])]), fold=None),
         )

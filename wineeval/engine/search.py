@@ -18,7 +18,7 @@ from wineeval.data.shuffle import seed_for
 from wineeval.errors import InputError
 from wineeval.experiment import Experiment
 from wineeval.models.model import Params, Skipped, Task
-from wineeval.protocol.metrics import Metric
+from wineeval.protocol.metric import Metric
 from wineeval.protocol.outcome import Outcome, Output
 from wineeval.protocol.training import Training
 
@@ -93,15 +93,10 @@ class _Contest:
             for columns, params in tries
         ]
         data = self.task.training.data
-        truth = data.y[np.concatenate([rows for _, rows in self.splits])]
-        levels = data.target.levels(truth)
-        scores = [
-            self.metric.sign
-            * self.metric.compute(
-                Outcome(data.target, truth, Output.joined(outputs[index :: len(tries)]), levels)
-            )
-            for index in range(len(tries))
-        ]
+        tested = [rows for _, rows in self.splits]
+        whole = Outcome.pooled(data, tested, outputs[:: len(tries)])
+        answers = (Output.joined(outputs[index :: len(tries)]) for index in range(len(tries)))
+        scores = [self.metric.sign * self.metric.compute(replace(whole, output=o)) for o in answers]
         if np.isnan(scores).all():
             raise Skipped(f"it has no {self.metric.title} to search by")
         return np.nan_to_num(scores, nan=-math.inf)

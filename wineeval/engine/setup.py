@@ -1,7 +1,7 @@
 """From an Experiment to a Setup: checked against its data and models, before any work starts."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -16,7 +16,9 @@ from wineeval.protocol.balance import BALANCINGS
 from wineeval.protocol.derived import Derivation
 from wineeval.protocol.folds import Fold, make_folds
 from wineeval.protocol.leaks import honest_dataset
-from wineeval.protocol.metrics import DEFAULT_SORT, Metric, chosen_metrics, find_metric
+from wineeval.protocol.metric import Metric
+from wineeval.protocol.metrics import DEFAULT_SORT, chosen_metrics, find_metric
+from wineeval.protocol.outside_metrics import Scorers
 from wineeval.protocol.steps import Steps
 from wineeval.protocol.trial_id import TrialId
 
@@ -32,6 +34,7 @@ class Supplied:
     frames: Frames = field(default_factory=dict)
     models: dict[str, Model] = field(default_factory=dict)
     named: frozenset[str] = frozenset()
+    scorers: Scorers = frozendict()
 
 
 @dataclass(frozen=True)
@@ -47,6 +50,8 @@ class Setup:
     sort: Metric
 
     def derivation(self, trial: TrialId) -> Derivation:
+        if not self.specs[trial.model].model.balanced:
+            return Derivation((replace(trial, balance="none"),))
         return Derivation.of(trial)
 
     def training_rows(self, balance: str) -> int:
@@ -88,8 +93,10 @@ def resolve(
         if len(specs) == 1 and isinstance(model, Unavailable):
             raise InputError(f"cannot load {specs[label].name.model}: {model.summary}")
     # After the models, whose modules may register metrics.
-    sort = find_metric(experiment.sort or DEFAULT_SORT[data.target.kind], data.target)
-    metrics = chosen_metrics([*experiment.metrics, sort.name], data.target)
+    sort = find_metric(
+        experiment.sort or DEFAULT_SORT[data.target.kind], data.target, supplied.scorers
+    )
+    metrics = chosen_metrics([*experiment.metrics, sort.name], data.target, supplied.scorers)
     specs |= {k: specs[k].loaded(model, experiment, data.target) for k, model in models.items()}
     return Setup(experiment, data, folds, specs, trials, metrics, sort)
 

@@ -39,6 +39,7 @@ class Audit:
     name: str
     notes: list[str]
     table: pd.DataFrame
+    decisions: tuple[str, ...]
 
 
 def audit_table(
@@ -50,7 +51,12 @@ def audit_table(
         evaluator.listener.say(line)
     rows = [row for name in shortcuts or SHORTCUTS for row in getattr(auditor, name)()]
     columns = ["shortcut", "model", "metric", "honest", "with_shortcut", "inflation", "twins"]
-    return Audit(auditor.data.name, auditor.notes, pd.DataFrame(rows, columns=columns))
+    return Audit(
+        auditor.data.name,
+        auditor.notes,
+        pd.DataFrame(rows, columns=columns),
+        auditor.data.decisions,
+    )
 
 
 class _Auditor:
@@ -59,7 +65,7 @@ class _Auditor:
     def __init__(self, evaluator: Evaluator, experiment: Experiment, supplied: Supplied) -> None:
         self._evaluator, self._experiment, self._supplied = evaluator, experiment, supplied
         self.data = honest_dataset(experiment, supplied.frames)
-        self.notes: list[str] = []
+        self.notes = list(self.data.decisions)
         self._plain = self._setup(_USUAL_MODEL)
         self._honest: dict[str, list[Trial]] = {}
         wanted = {HEADLINE[self.data.target.kind][0], self._plain.sort.name, *experiment.metrics}
@@ -67,7 +73,7 @@ class _Auditor:
 
     def copies(self) -> Rows:
         data = self.data
-        tied = {"copies": data.copies in ("group", "drop"), "groups": bool(self._experiment.group)}
+        tied = {"copies": data.copies in ("group", "drop"), "groups": bool(data.group_column)}
         tied["time"] = data.time is not None
         if not any(tied.values()):
             self.notes.append("No copies, groups or time hold rows together, so none can be split.")

@@ -29,6 +29,8 @@ def summarise(setup: Setup) -> DataSummary:
         test_rows=[len(fold.test) for fold in folds],
         train_counts=counts,
         notes=[*describe(data), *fold_notes(data, folds)],
+        group=data.group_column,
+        decisions=list(data.decisions),
     )
 
 

@@ -1,20 +1,20 @@
 """The metrics' arithmetic. It equals scikit-learn's, without the import or the input checks."""
 
+from collections import defaultdict
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
 from wineeval.data.schema import Floats
-from wineeval.protocol.outcome import Outcome
+from wineeval.protocol.outcome import Outcome, Output, ratio
 
 # Far below any tolerance that a user means, far above the error of subtracting decimals.
 ROUNDING = 1e-9
 
 
-def ratio(top: Any, bottom: Any) -> Floats:
-    """Zero where the bottom, and so the top, is zero."""
-    return top / np.where(bottom == 0, 1, bottom)
+class Undefined(Exception):
+    """These rows have no such score. The message is the reason."""
 
 
 def class_precision(outcome: Outcome) -> Floats:
@@ -43,7 +43,7 @@ def positive_or_mean(by_class: Floats, outcome: Outcome) -> float:
 
 
 def accuracy(outcome: Outcome) -> float:
-    return float(outcome.tallies[0].sum() / len(outcome.truth))
+    return float(ratio(outcome.tallies[0].sum(), outcome.tallies[1].sum()))
 
 
 def balanced_accuracy(outcome: Outcome) -> float:
@@ -51,7 +51,7 @@ def balanced_accuracy(outcome: Outcome) -> float:
 
 
 def weighted_f1(outcome: Outcome) -> float:
-    return float(class_f(outcome) @ outcome.tallies[1] / len(outcome.truth))
+    return float(ratio(class_f(outcome) @ outcome.tallies[1], outcome.tallies[1].sum()))
 
 
 def point_auc(outcome: Outcome) -> float:
@@ -63,7 +63,7 @@ def point_auc(outcome: Outcome) -> float:
 
 
 def mcc(outcome: Outcome) -> float:
-    hits, true, predicted = (tally / len(outcome.truth) for tally in outcome.tallies)
+    hits, true, predicted = (ratio(tally, outcome.tallies[1].sum()) for tally in outcome.tallies)
     spread = (1 - true @ true) * (1 - predicted @ predicted)
     return float((hits.sum() - true @ predicted) / np.sqrt(spread)) if spread > 0 else 0.0
 
@@ -72,30 +72,68 @@ def quadratic_kappa(outcome: Outcome) -> float:
     _, true, predicted = outcome.tallies
     ranks = np.arange(len(true))
     costs = (ranks[:, None] - ranks) ** 2.0
-    expected = true @ costs @ predicted / len(outcome.truth)
+    expected = ratio(true @ costs @ predicted, true.sum())
     return float(1 - (costs * outcome.confusion).sum() / expected) if expected else np.nan
 
 
 def within_one(outcome: Outcome) -> float:
-    return float((np.abs(outcome.output.prediction - outcome.truth) <= 1).mean())
+    return outcome.mean(np.abs(outcome.output.prediction - outcome.truth) <= 1)
 
 
-def ranked_counts(is_positive: Any, scores: Floats) -> tuple[Floats, Floats]:
-    """True and false positives at each distinct threshold, from none to all."""
-    order = np.argsort(-scores)
+def net_of_folds(formula: Callable[[Outcome], float]) -> Callable[[Outcome], float]:
+    """For a score of the labels whose best is 1 and whose value by chance is fixed.
+
+    Where the folds' shares of the classes differ, an answer that only tells the folds apart gains
+    or loses by pooling. So the score is rescaled to put answers shuffled within their folds at
+    chance, as those shuffled among all rows are.
+    """
+
+    def by_chance(outcome: Outcome, parts: list[Outcome]) -> float:
+        expected = sum(ratio(np.outer(*part.tallies[1:]), part.tallies[1].sum()) for part in parts)
+        cells = np.divmod(np.arange(np.size(expected)), outcome.target.n_classes)
+        return formula(Outcome.of(outcome.target, cells[0], Output(cells[1]), np.ravel(expected)))
+
+    def compute(outcome: Outcome) -> float:
+        value = formula(outcome)
+        if not outcome.is_uneven:
+            return value
+        chance, by_folds = by_chance(outcome, [outcome]), by_chance(outcome, outcome.folds)
+        if by_folds > 1 - ROUNDING:
+            return np.nan
+        return round(chance + (1 - chance) * (value - by_folds) / (1 - by_folds), 12)
+
+    return compute
+
+
+def over_folds(formula: Callable[[Outcome], float], outcome: Outcome) -> float:
+    """The mean over the folds that have the score. Ranks mean nothing between two fits."""
+    found = [value for part in outcome.folds if not np.isnan(value := formula(part))]
+    return float(np.mean(found)) if found else np.nan
+
+
+def ranked_counts(outcome: Outcome, label: int) -> tuple[Floats, Floats]:
+    """True and false positives of that class at each distinct threshold, from none to all."""
+    assert outcome.output.scores is not None
+    order = np.argsort(-(scores := outcome.output.scores[:, label]))
+    if outcome.weight is not None:
+        order = order[outcome.weight[order] > 0]
     ranked = scores[order]
-    ends = np.append(np.flatnonzero(ranked[1:] != ranked[:-1]), len(scores) - 1)
-    hits = np.cumsum(is_positive[order])[ends]
-    return np.append(0.0, hits), np.append(0.0, ends + 1 - hits)
+    ends = np.append(np.flatnonzero(ranked[1:] != ranked[:-1]), len(order) - 1)
+    weight = np.ones(len(order)) if outcome.weight is None else outcome.weight[order]
+    hits = np.cumsum(weight * (outcome.truth[order] == label))[ends]
+    return np.append(0.0, hits), np.append(0.0, np.cumsum(weight)[ends] - hits)
 
 
 def _over_curves(outcome: Outcome, area: Callable[[Floats, Floats], Any]) -> float:
     """Of the positive class; with more classes, the mean over one against the rest."""
-    scores, present = outcome.output.scores, np.flatnonzero(outcome.tallies[1])
-    if scores is None or len(present) < 2:
+    if outcome.output.scores is None:
         return np.nan
-    classes = present if outcome.target.positive is None else [outcome.target.positive]
-    return float(np.mean([area(*ranked_counts(outcome.truth == c, scores[:, c])) for c in classes]))
+    areas, positive = defaultdict(list), outcome.target.positive
+    for part in outcome.folds:
+        if len(present := np.flatnonzero(part.tallies[1])) > 1:
+            for label in present.tolist() if positive is None else [positive]:
+                areas[label].append(area(*ranked_counts(part, label)))
+    return float(np.mean([np.mean(each) for each in areas.values()])) if areas else np.nan
 
 
 def roc_auc(outcome: Outcome) -> float:
@@ -110,15 +148,37 @@ def log_loss(outcome: Outcome) -> float:
     if outcome.output.scores is None or not outcome.output.are_probabilities:
         return np.nan
     given = outcome.output.scores[np.arange(len(outcome.truth)), outcome.truth]
-    return float(-np.log(np.maximum(given, np.finfo(float).eps)).mean())
+    return -outcome.mean(np.log(np.maximum(given, np.finfo(float).eps)))
 
 
 def mse(outcome: Outcome) -> float:
-    return float((outcome.errors**2).mean())
+    return outcome.mean(outcome.errors**2)
+
+
+def brier(outcome: Outcome) -> float:
+    """Of the positive class; with more classes, summed over them all."""
+    if outcome.output.scores is None or not outcome.output.are_probabilities:
+        return np.nan
+    k = outcome.target.n_classes
+    misses = (outcome.output.scores - (outcome.truth[:, None] == np.arange(k))) ** 2
+    return outcome.mean(misses.sum(axis=1)) / (2 if k == 2 else 1)
+
+
+def mape(outcome: Outcome) -> float:
+    if not outcome.truth.all():
+        raise Undefined("the target is 0 in some rows")
+    return outcome.mean(np.abs(outcome.errors / outcome.truth))
+
+
+def rmsle(outcome: Outcome) -> float:
+    if min(outcome.truth.min(), outcome.output.prediction.min()) <= -1:
+        raise Undefined("a target or a prediction is -1 or less")
+    return outcome.mean((np.log1p(outcome.output.prediction) - np.log1p(outcome.truth)) ** 2) ** 0.5
 
 
 def r2(outcome: Outcome) -> float:
-    return float(1 - mse(outcome) / outcome.truth.var()) if np.ptp(outcome.truth) else np.nan
+    spread = outcome.mean((outcome.truth - outcome.mean(outcome.truth)) ** 2)
+    return 1 - mse(outcome) / spread if np.ptp(outcome.truth) and spread else np.nan
 
 
 def pearson_r(outcome: Outcome) -> float:
@@ -126,13 +186,17 @@ def pearson_r(outcome: Outcome) -> float:
         return np.nan
     if not np.ptp(outcome.output.prediction):
         return 0.0
-    return float(np.corrcoef(outcome.truth, outcome.output.prediction)[0, 1])
+    a, b = (each - outcome.mean(each) for each in (outcome.truth, outcome.output.prediction))
+    return float(
+        ratio(outcome.mean(a * b), outcome.mean(a * a) ** 0.5 * outcome.mean(b * b) ** 0.5)
+    )
 
 
 def within(outcome: Outcome, tolerance: float) -> float:
-    return float((np.abs(outcome.errors) <= tolerance * (1 + ROUNDING)).mean())
+    return outcome.mean(np.abs(outcome.errors) <= tolerance * (1 + ROUNDING))
 
 
 def mean_over_levels(outcome: Outcome, losses: Floats) -> float:
-    counts = np.bincount(outcome.levels)
+    counts = np.bincount(outcome.levels, outcome.weight)
+    losses = losses if outcome.weight is None else losses * outcome.weight
     return float(ratio(np.bincount(outcome.levels, losses), counts)[counts > 0].mean())

@@ -3,41 +3,25 @@
 import math
 import re
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
+lazy from sklearn.metrics import get_scorer, get_scorer_names
 
 from wineeval.data.target import Target
-from wineeval.errors import InputError, require_known, unknown
+from wineeval.errors import InputError, require_known
 from wineeval.experiment import Kind
 from wineeval.protocol import formulas as f
+from wineeval.protocol.metric import Metric
 from wineeval.protocol.outcome import Outcome
-
-
-@dataclass(frozen=True)
-class Metric:
-    """`compute` gives NaN where the metric is undefined. `tasks` holds "classify", "regress", or
-    "ordered" for classes that have an order."""
-
-    name: str
-    title: str
-    compute: Callable[[Outcome], float]
-    tasks: tuple[str, ...] = ("classify",)
-    higher_is_better: bool = True
-    bounds: tuple[float, float] = (0.0, 1.0)
-    needs_scores: bool = False
-
-    @property
-    def sign(self) -> int:
-        return 1 if self.higher_is_better else -1
-
-    def suits(self, target: Target) -> bool:
-        return target.kind in self.tasks or (target.ordered and "ordered" in self.tasks)
+from wineeval.protocol.outside_metrics import Scorers, of_function, of_scorer
 
 
 def _loss(name: str, title: str, compute: Callable[[Outcome], float], *tasks: str) -> Metric:
-    return Metric(name, title, compute, tasks, False, (0.0, math.inf), compute is f.log_loss)
+    return Metric(
+        name, title, compute, tasks, False, (0.0, math.inf), compute in (f.log_loss, f.brier)
+    )
 
 
 def _of_positive(by_class: Callable[[Outcome], Any]) -> Callable[[Outcome], float]:
@@ -65,25 +49,39 @@ METRICS = {
     for metric in (
         Metric("accuracy", "accuracy", f.accuracy),
         Metric("macro_f1", "macro-F1", lambda o: float(f.class_f(o).mean())),
-        Metric("point_auc", "point AUC", f.point_auc),
-        Metric("balanced_accuracy", "balanced accuracy", f.balanced_accuracy),
+        Metric("point_auc", "point AUC", f.net_of_folds(f.point_auc)),
+        Metric("balanced_accuracy", "balanced accuracy", f.net_of_folds(f.balanced_accuracy)),
         Metric("precision", "precision", _of_positive(f.class_precision)),
         Metric("recall", "recall", _of_positive(f.class_recall)),
         Metric("weighted_f1", "weighted F1", f.weighted_f1),
         _f_beta(0.5),
-        Metric("mcc", "MCC", f.mcc, bounds=(-1.0, 1.0)),
+        Metric("mcc", "MCC", f.net_of_folds(f.mcc), bounds=(-1.0, 1.0)),
         Metric("roc_auc", "ROC AUC", f.roc_auc, needs_scores=True),
         Metric("average_precision", "average precision", f.average_precision, needs_scores=True),
         _loss("log_loss", "log loss", f.log_loss, "classify"),
+        _loss("brier", "Brier", f.brier, "classify"),
         Metric("within_one", "within one class", f.within_one, ("ordered",)),
         Metric(
-            "quadratic_kappa", "quadratic kappa", f.quadratic_kappa, ("ordered",), True, (-1, 1)
+            "quadratic_kappa",
+            "quadratic kappa",
+            f.net_of_folds(f.quadratic_kappa),
+            ("ordered",),
+            True,
+            (-1, 1),
         ),
         _loss("rmse", "RMSE", lambda o: math.sqrt(f.mse(o)), "regress"),
-        _loss("mae", "MAE", lambda o: float(np.abs(o.errors).mean()), *_NUMBERS),
+        _loss("mae", "MAE", lambda o: o.mean(np.abs(o.errors)), *_NUMBERS),
         _loss("mse", "MSE", f.mse, "regress"),
+        _loss("mape", "MAPE", f.mape, "regress"),
+        _loss("rmsle", "RMSLE", f.rmsle, "regress"),
         Metric("r2", "R2", f.r2, ("regress",), bounds=(-math.inf, 1.0)),
-        Metric("pearson_r", "Pearson r", f.pearson_r, ("regress",), bounds=(-1.0, 1.0)),
+        Metric(
+            "pearson_r",
+            "Pearson r",
+            partial(f.over_folds, f.pearson_r),
+            ("regress",),
+            bounds=(-1.0, 1.0),
+        ),
         _within(0.5),
         _loss("level_mse", "level MSE", lambda o: f.mean_over_levels(o, o.errors**2), *_NUMBERS),
         _loss("level_mae", "level MAE", lambda o: f.mean_over_levels(o, abs(o.errors)), *_NUMBERS),
@@ -104,14 +102,18 @@ def spelled(name: str) -> str:
     return name if name in METRICS else name.strip().lower().replace("-", "_")
 
 
-def find_metric(name: str, target: Target) -> Metric:
+def find_metric(name: str, target: Target, scorers: Scorers = frozendict()) -> Metric:
+    """Ours, a registered one, one of these `scorers`, or one of scikit-learn's."""
+    if name in scorers:
+        return of_scorer(name, scorers[name], target)
     name = spelled(name)
     metric = METRICS.get(name)
     for pattern, make in _FAMILIES.items():
         if metric is None and (match := re.fullmatch(pattern, name)):
             metric = make(float(match[1]))
     if metric is None:
-        raise unknown("metric", name, METRICS)
+        require_known("metric", [name], [*METRICS, *get_scorer_names()])
+        return of_scorer(name, get_scorer(name), target, must_work=True)
     if not metric.suits(target):
         if "ordered" in metric.tasks and target.kind == "classify":
             raise InputError(f"{name} needs ordered classes; give their order with --order")
@@ -119,10 +121,17 @@ def find_metric(name: str, target: Target) -> Metric:
     return metric
 
 
-def chosen_metrics(names: Iterable[str], target: Target) -> list[Metric]:
+def chosen_metrics(
+    names: Iterable[str], target: Target, scorers: Scorers = frozendict()
+) -> list[Metric]:
     """The headline metrics, then the named ones."""
-    found = [find_metric(name, target) for name in (*HEADLINE[target.kind], *names)]
+    found = [find_metric(name, target, scorers) for name in (*HEADLINE[target.kind], *names)]
     return list({metric.name: metric for metric in found}.values())
+
+
+def require_new_name(name: str) -> None:
+    if name in BUILT_IN or name in _COLUMNS or not name.isidentifier():
+        raise InputError(f"{name!r} cannot name a metric: use a new name of letters, digits and _")
 
 
 def register_metric(
@@ -135,29 +144,14 @@ def register_metric(
 ) -> None:
     """Add `function(truth, prediction)` as a metric. Both are arrays of the user's own labels.
 
-    With `probabilities`, the second is [row, class] instead, classes in their sorted order.
+    With `probabilities`, the second is [row, class] instead, classes in their sorted order; of
+    two classes, a function that refuses that gets the later one's column.
     Raises InputError if the name is a built-in metric's, or the arguments do not fit.
     """
-    if name in BUILT_IN or name in _COLUMNS or not name.isidentifier():
-        raise InputError(f"{name!r} cannot name a metric: use a new name of letters, digits and _")
+    require_new_name(name)
     require_known("kind of metric", [kind], HEADLINE)
     if not callable(function):
         raise InputError(f"the metric {name} needs a function of the truth and the prediction")
     if probabilities and kind == "regress":
         raise InputError(f"the metric {name} cannot have probabilities when regressing")
-
-    def compute(outcome: Outcome) -> float:
-        labels, output = outcome.target.labels, outcome.output
-        if not probabilities:
-            answers = labels(output.prediction)
-        elif output.scores is None or not output.are_probabilities:
-            return math.nan
-        else:  # --order and --bins arrange the classes otherwise than scikit-learn expects
-            answers = output.scores[:, np.argsort(outcome.target.classes)]
-        try:
-            return float(function(labels(outcome.truth).copy(), answers.copy()))
-        except Exception as error:
-            raise InputError(f"the metric {name} raised {type(error).__name__}: {error}") from error
-
-    unbounded = (-math.inf, math.inf)
-    METRICS[name] = Metric(name, name, compute, (kind,), higher_is_better, unbounded, probabilities)
+    METRICS[name] = of_function(name, function, kind, higher_is_better, probabilities)

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from wineeval.data.schema import Floats, Ints
-from wineeval.errors import InputError
-from wineeval.protocol.metrics import Metric
+from wineeval.protocol.formulas import Undefined
+from wineeval.protocol.metric import Metric
 from wineeval.protocol.outcome import Outcome, Output
 
 RAREST_CLASSES = 5
@@ -24,6 +24,10 @@ class Predictions:
     row: Ints
     block: Ints
     outcome: Outcome
+
+    def of_repeat(self, repeat: int) -> Outcome:
+        rows = self.repeat == repeat
+        return self.outcome.take(rows).in_folds(self.fold[rows])
 
     def answered(self, output: Output) -> Predictions:
         return replace(self, outcome=replace(self.outcome, output=output))
@@ -50,22 +54,23 @@ class Score:
 
 
 def score(predictions: Predictions, metrics: list[Metric]) -> dict[str, Score]:
-    outcome = predictions.outcome
     if not metrics:
         return {}
     if not any(metric.needs_scores for metric in metrics):
-        outcome = outcome.without_scores()
+        predictions = replace(predictions, outcome=predictions.outcome.without_scores())
 
     def measure(part: Outcome) -> list[float]:
-        return [_on_part(metric, part) for metric in metrics]
+        return [metric.compute(part) for metric in metrics]
 
     blocks = range(predictions.block.max() + 1)
     pooled, by_fold, without_block, grains = [], [], [], []
-    for repeat in np.unique(predictions.repeat):
-        rows = predictions.repeat == repeat
-        whole, fold, block = outcome.take(rows), predictions.fold[rows], predictions.block[rows]
-        pooled.append([metric.compute(whole) for metric in metrics])
-        by_fold += [measure(whole.take(fold == number)) for number in np.unique(fold)]
+    for repeat in np.unique(predictions.repeat).tolist():
+        whole, block = (
+            predictions.of_repeat(repeat),
+            predictions.block[predictions.repeat == repeat],
+        )
+        pooled.append(measure(whole))
+        by_fold += [measure(fold) for fold in whole.folds]
         without_block.append([measure(whole.take(block != number)) for number in blocks])
         moves = [np.subtract(measure(other), pooled[-1]) for other in _one_row_changed(whole)]
         grains.append(np.sqrt(np.square(moves).sum(axis=0)) if moves else np.zeros(len(metrics)))
@@ -77,12 +82,13 @@ def score(predictions: Predictions, metrics: list[Metric]) -> dict[str, Score]:
     }
 
 
-def _on_part(metric: Metric, part: Outcome) -> float:
-    """A user's metric may refuse some of the rows, such as a fold that lacks a class."""
-    try:
-        return metric.compute(part) if len(part.truth) else math.nan
-    except InputError:
-        return math.nan
+def why_undefined(predictions: Predictions, metric: Metric) -> str | None:
+    for repeat in np.unique(predictions.repeat).tolist():
+        try:
+            metric.formula(predictions.of_repeat(repeat))
+        except Undefined as reason:
+            return f"no {metric.title}: {reason}"
+    return None
 
 
 def _one_row_changed(outcome: Outcome) -> list[Outcome]:

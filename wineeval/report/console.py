@@ -5,7 +5,7 @@ import sys
 import textwrap
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 lazy from tqdm import tqdm
 
@@ -24,7 +24,8 @@ class Console(Listener):
             text = textwrap.fill(
                 text, width, subsequent_indent="  ", break_long_words=False, break_on_hyphens=False
             )
-        print(text, file=sys.stderr, flush=True)
+        with suppress(OSError, ValueError):  # a note that cannot be written must not end the run
+            print(text, file=sys.stderr, flush=True)
 
     @contextmanager
     def working(self, title: str) -> Iterator[Progress]:

@@ -6,6 +6,7 @@ from typing import Any
 import pandas as pd
 lazy from sklearn.tree import plot_tree
 
+from wineeval.analysis.leaderboard import with_decisions
 from wineeval.engine.rules_and_coefficients import Tree
 from wineeval.engine.shortcuts import Audit
 from wineeval.report.axes import BLUE, GREY, RED, bars, label
@@ -118,5 +119,7 @@ def audit_report(audit: Audit) -> Report:
             )
         )
     return Report(
-        f"Audit of {audit.name}", [*blocks, Notes([key, *audit.notes])], {"audit": audit.table}
+        f"Audit of {audit.name}",
+        [*blocks, Notes([key, *audit.notes])],
+        {"audit": with_decisions(audit.table, audit.decisions)},
     )

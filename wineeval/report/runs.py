@@ -4,9 +4,9 @@ from collections import defaultdict
 from dataclasses import replace
 
 from wineeval.analysis.findings import findings, protocol
-from wineeval.analysis.leaderboard import Board
+from wineeval.analysis.leaderboard import Board, with_decisions
 from wineeval.experiment import View
-from wineeval.report.blocks import Block, Details, Heading, Notes, Table
+from wineeval.report.blocks import Block, Details, Heading, Notes, Paragraph, Table
 from wineeval.report.board_plots import cost_plot, intervals_plot
 from wineeval.report.board_tables import (
     balancing_matrix,
@@ -33,7 +33,8 @@ def run_report(board: Board, view: View, format: str, plots: bool = False) -> Re
     columns = list(view.columns) or usual_columns(board, trials, in_terminal)
     table = leaderboard_table(board, trials, columns)
     chosen = choices(trials, len(record.data.test_rows) // record.experiment.repeats)
-    blocks: list[Block] = [table]
+    decisions = record.data.decisions
+    blocks: list[Block] = [table, *map(Paragraph, decisions)]
     if is_cut and is_grid:
         blocks.append(balancing_matrix(board))
     if (
@@ -47,7 +48,10 @@ def run_report(board: Board, view: View, format: str, plots: bool = False) -> Re
         legend.append(
             "--all shows every row" + " and what each fold chose" * bool(len(chosen)) + "."
         )
-    notes = [*findings(board), *_trial_notes(record.trials)]
+    notes = [
+        *(line for line in findings(board) if line not in decisions),
+        *_trial_notes(record.trials),
+    ]
     if format == "html":
         blocks = [Notes(notes), *blocks, Notes([*legend, protocol(record), _timed_on(record)])]
         blocks += [Heading("Balancing"), balancing_matrix(board)] if is_grid else []
@@ -64,6 +68,7 @@ def run_report(board: Board, view: View, format: str, plots: bool = False) -> Re
         blocks += [Heading("The data"), Notes(record.data.notes)]
     if view.columns:
         frame = frame[[c for n in columns for c in (n, f"{n}_low", f"{n}_high") if c in frame]]
+    frame = with_decisions(frame, decisions)
     failed = any(trial.broke for trial in record.trials)
     title = f"{record.data.name}: {record.data.target.name}"
     return Report(title, blocks, {"leaderboard": frame[: view.top]}, failed)
@@ -73,7 +78,13 @@ def runs_report(boards: dict[str, Board], view: View) -> Report:
     frame, table = side_by_side(boards)
     notes = ["± is half a 95% interval. Ranks are among the trials that every run has scored."]
     notes += [protocol(board.record) for board in boards.values()]
-    blocks: list[Block] = [replace(table, rows=table.rows[: view.top]), Notes(notes)]
+    said = [f"{k}: {line}" for k, board in boards.items() for line in board.record.data.decisions]
+    frame = with_decisions(frame, said)
+    blocks: list[Block] = [
+        replace(table, rows=table.rows[: view.top]),
+        *map(Paragraph, said),
+        Notes(notes),
+    ]
     return Report(listed(boards), blocks, {"ranks": frame[: view.top]})
 
 

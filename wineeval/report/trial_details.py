@@ -1,12 +1,13 @@
 """One trial up close: its errors, its curves and what its folds chose."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from wineeval.protocol import formulas
-from wineeval.protocol.outcome import Outcome
+from wineeval.protocol.outcome import Outcome, ratio
 from wineeval.report.axes import BLUE, GREY, RED, colour, label, panels, slug
 from wineeval.report.blocks import Block, Plot, Table
 from wineeval.store.record import Record
@@ -16,7 +17,9 @@ _MOST_CURVES, _MOST_TICKS, _MOST_VIOLINS, _MOST_POINTS = 8, 15, 12, 3000
 
 
 def trial_blocks(record: Record, trial: Trial, place: int) -> list[Block]:
-    outcome, stem = record.predictions_of(trial).outcome, f"{place}-{slug(trial.name)}"
+    found = record.predictions_of(trial)
+    outcome = found.outcome.in_folds(found.repeat * (found.fold.max() + 1) + found.fold)
+    stem = f"{place}-{slug(trial.name)}"
     blocks: list[Block] = []
     if outcome.target.kind == "classify":
         caption = f"{trial.name}: confusion matrix, and ROC curves with the single point marked."
@@ -53,7 +56,7 @@ def _by_class(outcome: Outcome) -> pd.DataFrame:
     return pd.DataFrame(
         {
             "class": map(str, outcome.target.classes),
-            "test rows": outcome.tallies[1],
+            "test rows": np.bincount(outcome.truth, minlength=outcome.target.n_classes),
             "precision": formulas.class_precision(outcome),
             "recall": formulas.class_recall(outcome),
             "F1": formulas.class_f(outcome),
@@ -64,7 +67,7 @@ def _by_class(outcome: Outcome) -> pd.DataFrame:
 def _classes(figure: Any, outcome: Outcome) -> None:
     matrix, curves = figure.subplots(1, 2)
     counts, names = outcome.confusion, [label(name, 14) for name in outcome.target.classes]
-    shares = formulas.ratio(counts, counts.sum(axis=1, keepdims=True))
+    shares = ratio(counts, counts.sum(axis=1, keepdims=True))
     matrix.imshow(shares, cmap="Blues", vmin=0, vmax=1)
     matrix.set(xlabel="predicted", ylabel="true")
     if len(names) <= _MOST_TICKS:
@@ -73,19 +76,20 @@ def _classes(figure: Any, outcome: Outcome) -> None:
         matrix.set_yticks(range(len(names)), names)
         for (row, column), count in np.ndenumerate(counts):
             ink = "white" if shares[row, column] > 0.6 else "black"
-            matrix.text(column, row, f"{count:,}", ha="center", va="center", color=ink, size=8)
+            matrix.text(column, row, f"{count:,.0f}", ha="center", va="center", color=ink, size=8)
 
     true, positive = outcome.tallies[1], outcome.target.positive
     commonest = np.sort(np.argsort(-true, kind="stable")[:_MOST_CURVES])
     shown = [c for c in (commonest if positive is None else [positive]) if 0 < true[c] < true.sum()]
     points = formulas.class_false_positive_rate(outcome), formulas.class_recall(outcome)
-    handles = []
+    handles, ranked = (
+        [],
+        outcome if outcome.output.scores is None else _ranked_within_folds(outcome),
+    )
     for index, code in enumerate(shown):
         x, y = [0, points[0][code], 1], [0, points[1][code], 1]
         if outcome.output.scores is not None:
-            hits, misses = formulas.ranked_counts(
-                outcome.truth == code, outcome.output.scores[:, code]
-            )
+            hits, misses = formulas.ranked_counts(ranked, code)
             x, y = misses / misses[-1], hits / hits[-1]
         curves.plot(x, y, color=colour(index), linewidth=1.2)
         handles += curves.plot(
@@ -94,6 +98,13 @@ def _classes(figure: Any, outcome: Outcome) -> None:
     curves.plot([0, 1], [0, 1], ":", color=GREY)
     curves.set(xlabel="false positive rate", ylabel="true positive rate", aspect="equal")
     curves.legend(handles, [names[code] for code in shown], loc="lower right", title="class")
+
+
+def _ranked_within_folds(outcome: Outcome) -> Outcome:
+    """So that one curve shows what the folds' own do."""
+    ranks = pd.DataFrame(outcome.output.scores).groupby(outcome.fold).rank()
+    shares = (ranks - 0.5) / ranks.groupby(outcome.fold).transform("count")
+    return replace(outcome, output=replace(outcome.output, scores=shares.to_numpy()))
 
 
 def _numbers(figure: Any, outcome: Outcome) -> None:

@@ -35,6 +35,7 @@ def verdict_report(comparison: Comparison, show_all: bool = False) -> Report:
         rows = [_row(each) for each in shown]
         kept = [index for index in range(len(headers)) if any(row[index].text for row in rows)]
         blocks.append(Table([headers[i] for i in kept], [[row[i] for i in kept] for row in rows]))
+    blocks += map(Paragraph, comparison.decisions)
     return Report(headline(comparison), [*blocks, Notes(notes)], {"verdicts": comparison.frame()})
 
 
@@ -53,6 +54,8 @@ def as_junit(comparison: Comparison) -> str:
             SubElement(case, "failure", type=each.verdict, message=told).text = told
         else:
             SubElement(case, "system-out").text = told
+    if comparison.decisions:
+        SubElement(suite, "system-out").text = printable(" ".join(comparison.decisions))
     indent(suites)
     return '<?xml version="1.0" encoding="utf-8"?>\n' + tostring(suites, "unicode") + "\n"
 

@@ -1,5 +1,6 @@
 """Where runs are: finding one, and claiming a folder for a new one."""
 
+import json
 import os
 import re
 import time
@@ -71,8 +72,30 @@ def require_free(folder: Path, overwrite: bool) -> None:
         raise InputError(
             f"{folder} holds an unfinished run; give --resume {folder}, or --overwrite"
         )
-    if not overwrite and any((folder / name).exists() for name in (RECORD, PREDICTIONS, CURVES)):
+    held = [
+        folder / name for name in (RECORD, PREDICTIONS, CURVES, LOG) if (folder / name).exists()
+    ]
+    ours = _written_by_a_run(folder) if held else set()
+    if foreign := [path for path in held if path.name not in ours]:
+        raise InputError(f"{foreign[0]} is in the way, and no run wrote it; choose another --out")
+    if held and not overwrite:
         raise InputError(f"{folder} already holds a run; choose another --out, or give --overwrite")
+
+
+def _written_by_a_run(folder: Path) -> set[str]:
+    """An unfinished run may have written any of them before it was cut short."""
+    if (folder / START).exists():
+        return {RECORD, PREDICTIONS, CURVES, LOG}
+    try:
+        stored = json.loads((folder / RECORD).read_bytes())
+        has_curves = any("epochs" in trial["fits"] for trial in stored["trials"])
+        return (
+            {RECORD, PREDICTIONS, LOG, *[CURVES] * has_curves}
+            if stored["format_version"]
+            else set()
+        )
+    except OSError, ValueError, LookupError, TypeError:
+        return set()
 
 
 @contextmanager

@@ -38,6 +38,8 @@ def as_table(trial: TrialId, predictions: Predictions | None) -> pa.Table:
     columns |= {name: pa.repeat(part, size) for name, part in vars(trial).items()}
     for name, values in (("truth", outcome.truth), ("prediction", output.prediction)):
         columns[name] = pa.array(target.classes).take(values) if target.classes else values
+    if outcome.weight is not None:
+        columns["weight"] = outcome.weight
     if output.scores is not None:
         names = _names("p_" if output.are_probabilities else "decision_", target)
         columns |= zip(names, output.scores.T, strict=True)
@@ -52,7 +54,7 @@ def join_predictions(parts: list[Path], path: Path, target: Target) -> None:
     plain |= {"truth": label, "prediction": label, "prepare": text, "block": count}
     held = {name for part in parts for name in pq.read_schema(part).names}
     scores = [name for prefix in ("p_", "decision_") for name in _names(prefix, target)]
-    schema = pa.schema(plain | {name: pa.float64() for name in scores if name in held})
+    schema = pa.schema(plain | {name: pa.float64() for name in ("weight", *scores) if name in held})
     repeating = [name for name in plain if name != "row" and plain[name] != pa.float64()]
     with (
         replacing(path) as draft,
@@ -79,7 +81,8 @@ def read_predictions(path: Path, target: Target, group: int = 0) -> Predictions:
         if names and names[0] in table.schema.names and not table[names[0]].null_count:
             scores = np.column_stack([values(name) for name in names])
             output = Output(output.prediction, scores, prefix == "p_")
-    outcome = Outcome.of(target, values("truth"), output)
+    weight = values("weight") if "weight" in table.schema.names else None
+    outcome = Outcome.of(target, values("truth"), output, weight)
     return Predictions(values("repeat"), values("fold"), values("row"), values("block"), outcome)
 
 

@@ -10,21 +10,22 @@ from typing import Any
 from wineeval.data.target import Target
 from wineeval.errors import InputError
 from wineeval.experiment import Experiment
-from wineeval.protocol.metrics import Metric
+from wineeval.protocol.metric import Metric
 from wineeval.protocol.scoring import Predictions
 from wineeval.store.files import reading, to_json, versioned, write_text
 from wineeval.store.predictions import digest, read_predictions
 from wineeval.store.trial import Curves, Result, Trial
 from wineeval.wording import listed
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 RECORD, PREDICTIONS, CURVES = "run.json", "predictions.parquet", "curves.json"
 
 
 @dataclass(frozen=True)
 class DataSummary:
-    """`split` is "folds", "forward", "holdout" or "test". The lists have one entry for each fold;
-    `train_counts` are its training rows of each class or level, before balancing."""
+    """`split` is "folds", "forward", "holdout", "test" or "given". The lists have one entry a fold;
+    `train_counts` are its training rows of each class or level, before balancing. `decisions`
+    qualify every score, and go wherever the scores go."""
 
     name: str
     fingerprint: str
@@ -38,6 +39,8 @@ class DataSummary:
     test_rows: list[int]
     train_counts: list[list[int]]
     notes: list[str]
+    group: str | None = None
+    decisions: list[str] = field(default_factory=list)
 
     def difference(self, new: DataSummary) -> str | None:
         """Why scores on the two cannot be compared, if they cannot."""
@@ -142,7 +145,7 @@ def read_record(path: Path) -> Record:
             raise ValueError(error) from None
         record = Record(
             experiment,
-            DataSummary(**stored["data"] | {"target": Target(**stored["data"]["target"])}),
+            _summary(stored["data"]),
             stored["sort"],
             {name: MetricSummary(**metric) for name, metric in stored["metrics"].items()},
             dict(stored["provenance"]),
@@ -153,3 +156,10 @@ def read_record(path: Path) -> Record:
             if trial.ok and not {record.sort, *record.metrics} <= set(trial.scores):
                 raise ValueError(f"{trial.name} lacks a score")
         return record
+
+
+def _summary(stored: dict[str, Any]) -> DataSummary:
+    warnings = [note for note in stored["notes"] if note.startswith("WARNING")]  # format 1's
+    stored.setdefault("decisions", warnings)
+    stored["target"] = Target(**stored["target"])
+    return DataSummary(**stored)

@@ -36,6 +36,10 @@ class Trial:
         return self.status == "ok"
 
     @property
+    def is_dummy(self) -> bool:
+        return bool(self.recipe["model"] == "dummy")
+
+    @property
     def broke(self) -> bool:
         return self.status in ("failed", "timeout")
 

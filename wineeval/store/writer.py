@@ -30,6 +30,7 @@ class RunWriter:
         self._curves: dict[TrialId, Curves] = {}
         if not keep_finished:
             shutil.rmtree(folder / UNFINISHED, ignore_errors=True)
+            (folder / LOG).unlink(missing_ok=True)
         for part in (folder / UNFINISHED).glob("*.parquet"):
             with suppress(InputError):  # a part cut short by a power cut is fitted again
                 self._enter(self._read(part))

@@ -3,6 +3,7 @@
 import shutil
 from dataclasses import replace
 from functools import partial
+from pathlib import Path
 from typing import Unpack
 
 from wineeval.analysis.gate import compare_records
@@ -15,10 +16,11 @@ from wineeval.errors import InputError
 from wineeval.experiment import Gate
 from wineeval.protocol.trial_id import TrialId
 from wineeval.store.files import replacing
-from wineeval.store.record import CURVES, PREDICTIONS, Record
+from wineeval.store.record import CURVES, PREDICTIONS, RECORD, Record
 from wineeval.workflows.against import find_commit, time_against
 from wineeval.workflows.compare import Verdict
 from wineeval.workflows.keywords import CheckOptions
+from wineeval.workflows.outputs import files_of, require_apart, tables_of
 from wineeval.workflows.request import RUN_OPTIONS, Request
 from wineeval.workflows.run import record_run
 from wineeval.workflows.stored_run import Run, RunLike, load_run
@@ -44,6 +46,9 @@ def check(
     experiment = request.replacing(old)
     if before.sort != old.sort or experiment.sort not in (None, before.sort):
         experiment = replace(experiment, metrics=(*experiment.metrics, before.sort))
+    if out := request.execution.out:
+        written = [Path(out, name) for name in (RECORD, PREDICTIONS)]
+        require_apart("--out", written, [*files_of(old), *tables_of(experiment)])
     setup = resolve(experiment, supplied)
     if not update:
         require_same_data(old, setup)

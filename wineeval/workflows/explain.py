@@ -4,7 +4,7 @@ from typing import Unpack
 
 import pandas as pd
 
-from wineeval.analysis.leaderboard import Board, with_metrics
+from wineeval.analysis.leaderboard import Board, with_decisions, with_metrics
 from wineeval.engine.importance import learning_curve, permutation_importance
 from wineeval.engine.rules_and_coefficients import readable_tree, subset_tables
 from wineeval.errors import InputError, require_known
@@ -13,7 +13,7 @@ from wineeval.options import names, parsed, whole
 from wineeval.protocol.metrics import find_metric
 from wineeval.protocol.trial_id import TrialId
 from wineeval.report import explanation
-from wineeval.report.blocks import Block
+from wineeval.report.blocks import Block, Paragraph
 from wineeval.report.report import Report
 from wineeval.workflows.choice import choose, set_up_again
 from wineeval.workflows.keywords import CheckOptions, Names
@@ -41,7 +41,7 @@ def explain(
         raise InputError(f"--show {lacking[0]}: the run has no such model")
     trials = {part: t for part, t in wanted.items() if t and (part in sections or not sections)}
     setup = set_up_again(board.record, request, [*trials.values()])
-    metric = find_metric(board.record.sort, setup.data.target)
+    metric = find_metric(board.record.sort, setup.data.target, request.supplied.scorers)
     blocks: list[Block] = []
     tables: dict[str, pd.DataFrame] = {}
     with request.evaluator() as evaluator:
@@ -59,6 +59,9 @@ def explain(
             else:
                 tables |= (found := subset_tables(evaluator.on_all_rows(setup, t), setup, t))
                 blocks += explanation.subset_blocks(t.name, found)
+    decisions = board.record.data.decisions
+    tables = {name: with_decisions(table, decisions) for name, table in tables.items()}
+    blocks += map(Paragraph, decisions)
     return Report(f"{setup.data.name}: {chosen.name} explained", blocks, tables)
 
 

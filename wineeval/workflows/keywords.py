@@ -32,6 +32,7 @@ class QuestionOptions(ReadingOptions, total=False):
     drop: Names
     group: str
     time: str
+    sample_weight: str
     test: Data
     copies: str
     config: PathLike

@@ -11,6 +11,7 @@ from wineeval.engine.scorer import Scorer
 from wineeval.engine.setup import Setup, resolve
 from wineeval.engine.summary import summarise
 from wineeval.errors import InputError
+from wineeval.protocol.trial_id import TrialId
 from wineeval.store.folders import (
     LOG,
     START,
@@ -21,11 +22,12 @@ from wineeval.store.folders import (
     require_free,
 )
 from wineeval.store.provenance import provenance
-from wineeval.store.record import MetricSummary, Record
+from wineeval.store.record import PREDICTIONS, MetricSummary, Record
 from wineeval.store.trial import Trial
 from wineeval.store.writer import RunWriter
 from wineeval.wording import counted
 from wineeval.workflows.keywords import RunOptions
+from wineeval.workflows.outputs import require_apart, tables_of
 from wineeval.workflows.request import RUN_OPTIONS, Data, Request
 from wineeval.workflows.stored_run import Run
 
@@ -55,8 +57,16 @@ def run_request(request: Request) -> Run:
     setup = resolve(experiment, supplied, lambda trial: trial not in reused)
     if earlier:
         require_same_data(earlier, setup)
+    if execution.out:
+        require_apart("--out", [Path(execution.out, PREDICTIONS)], tables_of(experiment))
+    _require_some_fit(
+        setup,
+        {t: setup.obstacle(t) for t in setup.trials if t not in reused} | dict.fromkeys(reused),
+    )
     with request.evaluator() as evaluator:
-        return Run.of(record_run(evaluator, setup, folder, earlier, [*reused.values()]), supplied)
+        record = record_run(evaluator, setup, folder, earlier, [*reused.values()])
+    _require_some_fit(setup, {trial.id: (trial.status, trial.note) for trial in record.trials})
+    return Run.of(record, supplied)
 
 
 def record_run(
@@ -70,7 +80,7 @@ def record_run(
     execution, say, start = evaluator.execution, evaluator.listener.say, _start(evaluator, setup)
     if earlier:
         start.provenance["reused_from"] = earlier.provenance
-    for line in start.data.notes:
+    for line in (*start.data.notes, *start.data.decisions):
         say(line)
     folder = resumed or (Path(execution.out) if execution.out else new_folder(setup.data.name))
     with locked(folder):
@@ -95,6 +105,18 @@ def record_run(
             kept = counted(len(writer.trials), "finished trial")
             error.add_note(f"{kept} kept; go on with: run --resume {folder}")
             raise
+
+
+def _require_some_fit(setup: Setup, ends: dict[TrialId, tuple[str, str] | None]) -> None:
+    """A run that skips every model that the user named has not answered their question."""
+    named = {trial: end for trial, end in ends.items() if setup.specs[trial.model].named}
+    skipped = {trial: end[1] for trial, end in named.items() if end and end[0] == "skipped"}
+    if named and len(skipped) == len(named):
+        (trial, reason), target = next(iter(skipped.items())), setup.data.target
+        raise InputError(
+            f"no model that you named can be fitted; {trial.name}: {reason} (the task is to "
+            f"{target.kind} {target.name!r}, which --kind can change)"
+        )
 
 
 def _start(evaluator: Evaluator, setup: Setup) -> Record:
