@@ -61,7 +61,7 @@ def test_flags_toml_python_and_stored_json_agree():
     assert Experiment(**check_keys(tomllib.loads(TOML), Experiment.names())) == flags
     assert Experiment(**PYTHON) == flags
     assert Experiment(**json.loads(json.dumps(asdict(flags)))) == flags
-    assert set(flags.changed()) == set(FLAGS)
+    assert Experiment.take(FLAGS).chosen() == {name: getattr(flags, name) for name in FLAGS}
 
 
 def test_none_is_the_default():

@@ -19,6 +19,7 @@ lazy from wineeval.workflows.stored_run import Run, load_run
 lazy from wineeval.workflows.study import run_study
 lazy from wineeval.workflows.throughput import throughput
 
+__version__ = "0.2.0"
 __all__ = [
     "AnnClassifier",
     "AnnRegressor",

@@ -1,6 +1,6 @@
 """What to run, and where. Flags, TOML files and the Python API all build these types."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from typing import Any, Literal
 
 from wineeval.errors import InputError
@@ -88,6 +88,9 @@ class Experiment(Question):
     folds: int = option(5, whole(2, 1000), "N", "cross-validation folds (5)")
     repeats: int = option(1, whole(1, 1000), "N", "repeats with new folds (1)")
     holdout: float | None = option(None, number(0, 1), "SHARE", "one split in place of the folds")
+    cv: str | None = option(
+        None, text, "", "a scikit-learn splitter, or (train, test) pairs of row positions"
+    )
     seed: int = option(0, whole(0), "N", "fixes the folds and every model (0)")
     model_seed: int = option(0, whole(0), "N", "reseeds the models and keeps the folds (0)")
     metrics: tuple[str, ...] = option((), names, "a,b", "further metrics")
@@ -104,13 +107,10 @@ class Experiment(Question):
         super().__post_init__()
         if self.test is not None and self.holdout is not None:
             raise InputError("--test and --holdout both say what to score on; give one")
+        if self.cv and (self.test or self.holdout or self.folds != 5 or self.repeats != 1):
+            raise InputError("cv gives the splits, so folds, repeats, holdout and test do nothing")
         if self.kind == "regress" and (self.bins or self.order or self.positive):
             raise InputError("--bins, --order and --positive are about classes, not --kind regress")
-
-    def changed(self) -> dict[str, Any]:
-        """The options that differ from their defaults."""
-        defaults = asdict(Experiment())
-        return {name: value for name, value in asdict(self).items() if value != defaults[name]}
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,10 @@
+import doctest
+import inspect
+import re
 import subprocess
 import sys
 from dataclasses import replace
+from operator import attrgetter
 from pathlib import Path
 
 import pytest
@@ -8,8 +12,7 @@ import pytest
 import wineeval
 from tests.protocol.tables import mixed
 from tests.running import digests
-from wineeval.experiment import Execution, Experiment, Gate
-from wineeval.workflows.keywords import CheckOptions
+from wineeval.cli.arguments import COMMANDS
 
 CONFIG = """
 data = "t.csv"
@@ -55,11 +58,42 @@ def test_flags_toml_and_python_give_the_same_run(cli):
         wineeval.check(python.path)
 
 
-def test_the_typed_keywords_are_the_options():
-    options = {*Experiment.names(), *Execution.names(), *Gate.names(), "config", "quiet"}
-    assert CheckOptions.__optional_keys__ == options
+@pytest.mark.parametrize("command", sorted(COMMANDS.keys() - {"list"}))
+def test_the_keywords_are_the_flags_and_are_typed_and_documented(command, cli, capsys):
+    special = {"run": "evaluate", "report": "render", "predict": "FittedModel.predict"}
+    function = attrgetter(special.get(command, command))(wineeval)
+    with pytest.raises(SystemExit):
+        cli(f"{command} --help")
+    flags = {
+        name.replace("-", "_")
+        for name in re.findall(r"^  --([\w-]+)", capsys.readouterr().out, re.M)
+    }
+    keywords = inspect.signature(function).parameters
+    places = {"self", "data", "base", "new", "run", "runs"}
+    shown_how = {"format", "plots", "junit", "all", "top", "columns"} - keywords.keys()
+    own_function = {"study", "trust", "update", "block", "check"} - keywords.keys()
+    assert keywords.keys() - places - {"y", "cv"} == flags - places - shown_how - own_function
+    for name, keyword in keywords.items():
+        assert keyword.kind != keyword.VAR_KEYWORD
+        assert name == "self" or keyword.annotation != keyword.empty
+        assert name in places or name in function.__doc__
+
+
+def test_a_keyword_that_would_do_nothing_is_an_error(red_run):
     with pytest.raises(wineeval.InputError, match="did you mean 'folds'"):
         wineeval.evaluate(fold=3)
+    with pytest.raises(TypeError, match="fit has no use for the option 'folds'"):
+        wineeval.fit(red_run, folds=3)
+    assert inspect.signature(wineeval.assert_no_regression).parameters.keys() == (
+        inspect.signature(wineeval.check).parameters.keys() - {"update"}
+    )
+
+
+def test_the_docstrings_example_runs():
+    [example] = doctest.DocTestFinder().find(
+        wineeval.evaluate, globs={"evaluate": wineeval.evaluate}
+    )
+    assert doctest.DocTestRunner().run(example) == (0, 3)
 
 
 def test_every_public_name_exists_and_a_run_displays_in_a_notebook(red_run):

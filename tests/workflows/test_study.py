@@ -4,8 +4,8 @@ import pytest
 
 from wineeval.engine.setup import resolve
 from wineeval.workflows import study
-from wineeval.workflows.config import read_toml
-from wineeval.workflows.request import RUN_OPTIONS, Request
+from wineeval.workflows.config import RUN_OPTIONS, read_toml
+from wineeval.workflows.request import Request
 
 OWN = """
 title = "Mine"
@@ -56,7 +56,7 @@ def test_each_shipped_study_is_valid(name):
     runs = [part for part in study.read_parts(read_toml(path), path) if part["command"] == "run"]
     assert runs
     for part in runs:
-        request = Request.of({key: part[key] for key in part.keys() & RUN_OPTIONS}, RUN_OPTIONS)
+        request = Request.of({key: part[key] for key in part.keys() & RUN_OPTIONS})
         keys = [trial.parts for trial in resolve(request.experiment, request.supplied).trials]
         for claim in part.get("reported", []):
             assert {claim.get(name) for name in ("model", "prepare", "balance")} <= {

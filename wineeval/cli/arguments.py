@@ -5,8 +5,8 @@ from collections.abc import Collection, Sequence
 from dataclasses import fields
 from pathlib import Path
 from typing import Any, NoReturn
-lazy from importlib.metadata import version
 
+import wineeval
 from wineeval.errors import InputError, require_known, unknown
 from wineeval.experiment import (
     EXPLANATIONS,
@@ -37,6 +37,7 @@ COMMANDS = {
     "predict": "apply a saved model to new rows",
 }
 _EXIT_CODES = "exit codes: 0 done; 1 a regression; 2 bad input; 3 a trial failed or timed out"
+_PYTHON_ONLY = ("cv",)
 _RUN = "a run's folder, its run.json, or latest"
 
 
@@ -56,7 +57,7 @@ class _Parser(argparse.ArgumentParser):
     ) -> None:
         group = self.add_argument_group(title)
         for spec in fields(kind):
-            if spec.name in but or (only and spec.name not in only):
+            if spec.name in but or spec.name in _PYTHON_ONLY or (only and spec.name not in only):
                 continue
             how: dict[str, Any] = {"metavar": spec.metadata["metavar"]}
             if spec.metadata["parse"] is switch:
@@ -68,11 +69,14 @@ class _Parser(argparse.ArgumentParser):
     def table(self, but: Collection[str] = ()) -> None:
         self.positional("data", "DATA", "red (default), white, both, or a file", "?")
         self.options("the question", Question, but=["data", *Reading.names(), *but])
-        self.options("reading a file", Reading)
+        self.options("reading a file", Reading, but=but)
         self.config()
 
     def config(self) -> None:
         self.add_argument("--config", metavar="FILE.toml", help="options from a file; flags win")
+        self.quiet()
+
+    def quiet(self) -> None:
         self.add_argument("--quiet", action="store_true", default=None, help="no notes or progress")
 
     def refitting(self, *more: str) -> None:
@@ -124,7 +128,7 @@ def parse(argv: Sequence[str]) -> dict[str, Any]:
 
 def _parsers() -> tuple[_Parser, dict[str, _Parser]]:
     top = _Parser(prog="wineeval", description="Honest, fast model comparison.", epilog=_EXIT_CODES)
-    top.add_argument("--version", action=_Version, nargs=0, help="show the version and exit")
+    top.add_argument("--version", action="version", version=wineeval.__version__)
     slots = top.add_subparsers(dest="command", metavar="COMMAND")
     commands = {
         name: slots.add_parser(
@@ -173,13 +177,13 @@ def _parsers() -> tuple[_Parser, dict[str, _Parser]]:
     check.options("where", Execution, only=[*WHERE, "out", "overwrite"])
     check.verdict()
 
-    throughput.table(but=["test", "copies", "group", "time"])
+    throughput.table(but=["allow_shift", "test", "copies", "group", "time", "sample_weight"])
     throughput.options("models", Experiment, only=["models", "set", "epochs", "seed"])
     throughput.options("the sweep", Sweep)
     throughput.options("where", Execution, only=["device", "timeout", "out", "overwrite"])
     throughput.output()
 
-    explore.table(but=["test", "copies"])
+    explore.table(but=["allow_shift", "test", "copies", "sample_weight"])
     explore.output()
 
     audit.table()
@@ -210,11 +214,6 @@ def _parsers() -> tuple[_Parser, dict[str, _Parser]]:
     )
     predict.add_argument("--keep", metavar="a,b", help="columns to copy into the output")
     predict.options("reading a file", Reading)
+    predict.quiet()
     predict.output("csv", plots=False)
     return top, commands
-
-
-class _Version(argparse.Action):
-    def __call__(self, parser: argparse.ArgumentParser, *_: Any) -> None:
-        print(version("wineeval"))
-        parser.exit()

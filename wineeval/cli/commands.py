@@ -23,7 +23,7 @@ from wineeval.workflows.catalogue import catalogue
 from wineeval.workflows.config import IsStudyError
 from wineeval.workflows.outputs import files_of, require_apart
 from wineeval.workflows.report import build_report, timings_path, update_file
-from wineeval.workflows.request import RUN_OPTIONS, Request
+from wineeval.workflows.request import Request
 from wineeval.workflows.run import run_request
 
 DONE, REGRESSED, TRIAL_FAILED = 0, 1, 3
@@ -66,7 +66,7 @@ def _run(options: Options, output: _Output) -> int:
             wineeval.run_study(**{k: v for k, v in options.items() if k not in View.names()})
         )
     try:
-        request = Request.of(options, [*RUN_OPTIONS, *View.names()], is_run=True)
+        request = Request.of(options, is_run=True)
     except IsStudyError:
         return _run({"study": options.pop("config"), **options}, output)
     asked = request.experiment  # so that a slip in --columns does not wait for the run's end
@@ -84,7 +84,7 @@ def _report(options: Options, output: _Output) -> int:
     if not file and (check or block):
         raise InputError("--check and --block need --update FILE")
     report = build_report(
-        runs, "markdown" if file else output.format, bool(output.plots), **options
+        runs, "markdown" if file else output.format, bool(output.plots), Request.of(options)
     )
     if not file:
         output.show(report)

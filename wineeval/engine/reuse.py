@@ -1,5 +1,7 @@
 """What a run that is resumed or extended takes over from the stored one."""
 
+from dataclasses import replace
+
 from wineeval.engine.setup import Setup, Supplied
 from wineeval.engine.specs import read_specs
 from wineeval.engine.summary import summarise
@@ -10,8 +12,10 @@ from wineeval.store.record import Record
 from wineeval.store.trial import Trial
 
 
-def require_same_data(record: Record, setup: Setup) -> None:
-    if difference := record.data.difference(summarise(setup)):
+def require_same_data(record: Record, setup: Setup, same_folds: bool = True) -> None:
+    now = summarise(setup)
+    now = now if same_folds else replace(now, folds_digest=record.data.folds_digest)
+    if difference := record.data.difference(now):
         raise InputError(f"the stored run cannot be matched: {difference}")
 
 

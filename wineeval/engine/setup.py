@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 
@@ -15,6 +16,7 @@ from wineeval.models.outside import Unavailable, find_model
 from wineeval.protocol.balance import BALANCINGS
 from wineeval.protocol.derived import Derivation
 from wineeval.protocol.folds import Fold, make_folds
+from wineeval.protocol.given_folds import given_folds
 from wineeval.protocol.leaks import honest_dataset
 from wineeval.protocol.metric import Metric
 from wineeval.protocol.metrics import DEFAULT_SORT, chosen_metrics, find_metric
@@ -35,6 +37,7 @@ class Supplied:
     models: dict[str, Model] = field(default_factory=dict)
     named: frozenset[str] = frozenset()
     scorers: Scorers = frozendict()
+    cv: Any = None
 
 
 @dataclass(frozen=True)
@@ -85,8 +88,8 @@ def resolve(
     """Only the models of the trials that it `needs` are loaded. `data` is the dataset, where the
     caller has made it already."""
     specs = read_specs(experiment)
-    data = data or honest_dataset(experiment, supplied.frames)
-    folds, trials = make_folds(data, experiment), _trials(experiment, list(specs), data)
+    data = data or honest_dataset(_as_split(experiment), supplied.frames)
+    folds, trials = _folds(experiment, data, supplied), _trials(experiment, list(specs), data)
     labels = dict.fromkeys(trial.model for trial in trials if needs(trial))
     models = {label: _find(specs[label].name, supplied) for label in labels}
     for label, model in models.items():
@@ -99,6 +102,23 @@ def resolve(
     metrics = chosen_metrics([*experiment.metrics, sort.name], data.target, supplied.scorers)
     specs |= {k: specs[k].loaded(model, experiment, data.target) for k, model in models.items()}
     return Setup(experiment, data, folds, specs, trials, metrics, sort)
+
+
+def _as_split(experiment: Experiment) -> Experiment:
+    """The user's own splits stand, so the leak probe may only remark on them."""
+    if not experiment.cv:
+        return experiment
+    copies = "split" if experiment.copies == "auto" else experiment.copies
+    group, time = experiment.group or "none", experiment.time or "none"
+    return replace(experiment, group=group, time=time, copies=copies)
+
+
+def _folds(experiment: Experiment, data: Dataset, supplied: Supplied) -> list[Fold]:
+    if not experiment.cv:
+        return make_folds(data, experiment)
+    if supplied.cv is None:
+        raise InputError(f"this run was split by {experiment.cv}; give the same cv again")
+    return given_folds(supplied.cv, data, supplied.frames.get("data"))
 
 
 def _trials(experiment: Experiment, labels: list[str], data: Dataset) -> list[TrialId]:

@@ -35,6 +35,8 @@ def summarise(setup: Setup) -> DataSummary:
 
 
 def _split(data: Dataset, experiment: Experiment) -> str:
+    if experiment.cv:
+        return "given"
     if experiment.test is not None:
         return "test"
     if experiment.holdout is not None:

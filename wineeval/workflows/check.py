@@ -1,10 +1,11 @@
 """`check`: refit a baseline's experiment with today's code, and compare."""
 
 import shutil
+from collections.abc import Mapping
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import Unpack
+from typing import Any
 
 from wineeval.analysis.gate import compare_records
 from wineeval.analysis.leaderboard import with_metrics
@@ -13,21 +14,49 @@ from wineeval.engine.reseeding import reseeded_scores
 from wineeval.engine.reuse import require_same_data
 from wineeval.engine.setup import resolve
 from wineeval.errors import InputError
-from wineeval.experiment import Gate
 from wineeval.protocol.trial_id import TrialId
 from wineeval.store.files import replacing
 from wineeval.store.record import CURVES, PREDICTIONS, RECORD, Record
 from wineeval.workflows.against import find_commit, time_against
 from wineeval.workflows.compare import Verdict
-from wineeval.workflows.keywords import CheckOptions
+from wineeval.workflows.config import PathLike
+from wineeval.workflows.keywords import (
+    ByRow,
+    Data,
+    Models,
+    with_options,
+)
 from wineeval.workflows.outputs import files_of, require_apart, tables_of
-from wineeval.workflows.request import RUN_OPTIONS, Request
+from wineeval.workflows.request import Request
 from wineeval.workflows.run import record_run
 from wineeval.workflows.stored_run import Run, RunLike, load_run
 
 
+@with_options
 def check(
-    base: RunLike, against: str | None = None, update: bool = False, **options: Unpack[CheckOptions]
+    base: RunLike,
+    against: str | None = None,
+    update: bool = False,
+    *,
+    data: Data = None,
+    test: Data = None,
+    models: Models = None,
+    set: Mapping[str, Any] | None = None,
+    model_seed: int | None = None,
+    jobs: int | None = None,
+    device: str | None = None,
+    timeout: float | None = None,
+    cluster: str | None = None,
+    out: PathLike | None = None,
+    overwrite: bool | None = None,
+    metric: str | None = None,
+    max_drop: float | None = None,
+    gate: str | None = None,
+    max_slowdown: float | None = None,
+    y: ByRow = None,
+    cv: Any = None,
+    config: PathLike | None = None,
+    quiet: bool | None = None,
 ) -> Verdict:
     """Refit the baseline's experiment with today's code, and compare.
 
@@ -35,9 +64,9 @@ def check(
     to time today's code against. `update` makes the new run the baseline, also where the two cannot
     be compared. Outside models must be named again, with `models` or `config`, or registered.
     """
-    request = Request.of(options, [*RUN_OPTIONS, *Gate.names()], base)
-    gate, supplied, old = request.gate, request.supplied, load_run(base)
-    before = with_metrics(old, sort=gate.metric)
+    request = Request.of(locals(), base)
+    limits, supplied, old = request.gate, request.supplied, load_run(base)
+    before = with_metrics(old, sort=limits.metric, scorers=supplied.scorers)
     commit = find_commit(against) if against else None
     if commit and (supplied.frames or supplied.models):
         raise InputError(
@@ -59,26 +88,48 @@ def check(
             _accept(new, old)
             if before.data.difference(after.data):
                 before = replace(after, trials=[])
-        slowdowns, notes = stored_slowdowns(before, after, gate.max_slowdown), list[str]()
+        slowdowns, notes = stored_slowdowns(before, after, limits.max_slowdown), list[str]()
         if commit:
             firsts: dict[str, TrialId] = {}
             for trial in (trial.id for trial in after.trials if trial.ok):
                 firsts.setdefault(trial.model, setup.derivation(trial).sources[0])
             slowdowns, notes = time_against(
-                commit, experiment, [*firsts.values()], gate.max_slowdown, request.listener
+                commit, experiment, [*firsts.values()], limits.max_slowdown, request.listener
             )
         reseed = None if update else partial(reseeded_scores, evaluator, setup, metric=before.sort)
-        gate_speed = bool(commit) or gate.gate == "speed"
-        found = compare_records(before, after, gate.max_drop, slowdowns, gate_speed, reseed)
+        gate_speed = bool(commit) or limits.gate == "speed"
+        found = compare_records(before, after, limits.max_drop, slowdowns, gate_speed, reseed)
     return Verdict(replace(found, notes=found.notes + notes), Run.of(new, supplied))
 
 
+@with_options
 def assert_no_regression(
-    base: RunLike, against: str | None = None, **options: Unpack[CheckOptions]
+    base: RunLike,
+    against: str | None = None,
+    *,
+    data: Data = None,
+    test: Data = None,
+    models: Models = None,
+    set: Mapping[str, Any] | None = None,
+    model_seed: int | None = None,
+    jobs: int | None = None,
+    device: str | None = None,
+    timeout: float | None = None,
+    cluster: str | None = None,
+    out: PathLike | None = None,
+    overwrite: bool | None = None,
+    metric: str | None = None,
+    max_drop: float | None = None,
+    gate: str | None = None,
+    max_slowdown: float | None = None,
+    y: ByRow = None,
+    cv: Any = None,
+    config: PathLike | None = None,
+    quiet: bool | None = None,
 ) -> None:
     """`check` for a test suite: raises AssertionError, with the table, on a regression."""
+    verdict = check(**locals())
     __tracebackhide__ = True
-    verdict = check(base, against, False, **options)
     if verdict.regressed:
         raise AssertionError(repr(verdict))
 

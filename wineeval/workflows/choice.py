@@ -1,5 +1,9 @@
 """Which of a stored run's trials to go on with, and setting it up again."""
 
+from dataclasses import replace
+
+lazy from sklearn.model_selection import ShuffleSplit
+
 from wineeval.analysis.leaderboard import Board
 from wineeval.engine.reuse import require_same_data
 from wineeval.engine.setup import Setup, resolve
@@ -33,7 +37,12 @@ def choose(board: Board, name: str | None, asked: Experiment) -> TrialId:
     return trials[0]
 
 
-def set_up_again(record: Record, request: Request, trials: list[TrialId]) -> Setup:
-    setup = resolve(request.repeating(record), request.supplied, trials.__contains__)
-    require_same_data(record, setup)
+def set_up_again(
+    record: Record, request: Request, trials: list[TrialId], same_folds: bool = True
+) -> Setup:
+    experiment, supplied = request.repeating(record), request.supplied
+    if experiment.cv and not same_folds and supplied.cv is None:
+        supplied = replace(supplied, cv=ShuffleSplit(1, random_state=0))
+    setup = resolve(experiment, supplied, trials.__contains__)
+    require_same_data(record, setup, same_folds)
     return setup

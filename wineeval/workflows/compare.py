@@ -1,7 +1,6 @@
 """`compare`: the verdict on two stored runs."""
 
 from dataclasses import dataclass
-from typing import Unpack
 
 import pandas as pd
 
@@ -10,11 +9,12 @@ from wineeval.analysis.leaderboard import with_metrics
 from wineeval.analysis.slowdown import stored_slowdowns
 from wineeval.analysis.speeds import compare_timings
 from wineeval.errors import InputError
-from wineeval.experiment import Gate
 from wineeval.report.report import Report
 from wineeval.report.verdicts import as_junit, verdict_report
 from wineeval.store.timings import read_timings
-from wineeval.workflows.keywords import GateOptions
+from wineeval.workflows.keywords import (
+    with_options,
+)
 from wineeval.workflows.report import timings_path
 from wineeval.workflows.request import Request
 from wineeval.workflows.stored_run import Run, RunLike, load_run
@@ -49,22 +49,34 @@ class Verdict:
         return self.report()._repr_html_()
 
 
-def compare(base: RunLike, new: RunLike, **options: Unpack[GateOptions]) -> Verdict:
+@with_options
+def compare(
+    base: RunLike,
+    new: RunLike,
+    *,
+    metric: str | None = None,
+    max_drop: float | None = None,
+    gate: str | None = None,
+    max_slowdown: float | None = None,
+) -> Verdict:
     """The verdict on two stored runs, or on two results of `throughput`.
 
     Raises InputError, naming what differs, if their data, folds or protocol do.
     """
-    gate = Request.of(options, Gate.names()).gate
+    request = Request.of(locals(), base)
+    limits, scorers = request.gate, request.supplied.scorers
     paths = [path for path in map(timings_path, (base, new)) if path]
     if len(paths) == 1:
         raise InputError(f"not comparable: only {paths[0]} holds throughput timings")
     if paths:
         return Verdict(
-            compare_timings(read_timings(paths[0]), read_timings(paths[1]), gate.max_slowdown)
+            compare_timings(read_timings(paths[0]), read_timings(paths[1]), limits.max_slowdown)
         )
     old, now = load_run(base), load_run(new)
     require_comparable(old, now)
-    before = with_metrics(old, sort=gate.metric)
-    after = with_metrics(now, sort=before.sort)
-    slowdowns = stored_slowdowns(before, after, gate.max_slowdown)
-    return Verdict(compare_records(before, after, gate.max_drop, slowdowns, gate.gate == "speed"))
+    before = with_metrics(old, sort=limits.metric, scorers=scorers)
+    after = with_metrics(now, sort=before.sort, scorers=scorers)
+    slowdowns = stored_slowdowns(before, after, limits.max_slowdown)
+    return Verdict(
+        compare_records(before, after, limits.max_drop, slowdowns, limits.gate == "speed")
+    )

@@ -12,6 +12,8 @@ from wineeval.options import check_keys
 
 type PathLike = str | os.PathLike[str]
 
+RUN_OPTIONS = [name for name in (*Experiment.names(), *Execution.names()) if name != "cv"]
+
 
 class IsStudyError(InputError):
     pass
@@ -31,7 +33,7 @@ def read_config(path: PathLike) -> dict[str, Any]:
     if "part" in keys:
         raise IsStudyError(f"{path} holds several experiments; run it as a study")
     try:
-        return beside(path, check_keys(keys, [*Experiment.names(), *Execution.names()]))
+        return beside(path, check_keys(keys, RUN_OPTIONS))
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
 

@@ -1,6 +1,6 @@
 """`explain`: what a trial leans on, and the models that can be read."""
 
-from typing import Unpack
+from typing import Any
 
 import pandas as pd
 
@@ -16,24 +16,42 @@ from wineeval.report import explanation
 from wineeval.report.blocks import Block, Paragraph
 from wineeval.report.report import Report
 from wineeval.workflows.choice import choose, set_up_again
-from wineeval.workflows.keywords import CheckOptions, Names
-from wineeval.workflows.request import RUN_OPTIONS, Request
+from wineeval.workflows.config import PathLike
+from wineeval.workflows.keywords import ByRow, Data, Models, Names, Scoring, with_options
+from wineeval.workflows.request import Request
 from wineeval.workflows.stored_run import RunLike, load_run
 
 
+@with_options
 def explain(
     run: RunLike,
     trial: str | None = None,
     show: Names = (),
     depth: int = 3,
-    **options: Unpack[CheckOptions],
+    *,
+    data: Data = None,
+    test: Data = None,
+    models: Models = None,
+    balance: Names | None = None,
+    prepare: Names | None = None,
+    sort: Scoring | None = None,
+    jobs: int | None = None,
+    device: str | None = None,
+    timeout: float | None = None,
+    cluster: str | None = None,
+    y: ByRow = None,
+    cv: Any = None,
+    config: PathLike | None = None,
+    quiet: bool | None = None,
 ) -> Report:
     """Importances and learning curve of the winner, or of `trial`; and the run's tree and
     best-subset, where it has them. `show` picks among importance, curve, tree and subsets."""
     sections, depth = names(show), parsed("depth", whole(1), depth)
     require_known("section in --show", sections, EXPLANATIONS)
-    request = Request.of(options, RUN_OPTIONS, run)
-    board = Board(with_metrics(load_run(run), sort=request.asked.sort))
+    request = Request.of(locals(), run)
+    board = Board(
+        with_metrics(load_run(run), sort=request.asked.sort, scorers=request.supplied.scorers)
+    )
     chosen = choose(board, trial, request.asked)
     wanted = {"importance": chosen, "curve": chosen, "tree": _best_of("tree", board, chosen)}
     wanted["subsets"] = _best_of("best-subset", board, chosen)

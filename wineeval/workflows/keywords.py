@@ -1,80 +1,62 @@
-"""The keywords of the public functions, for type checkers. A test keeps them equal to the flags."""
+"""The types of the public functions' keywords, and their part of each docstring."""
 
-from collections.abc import Mapping, Sequence
-from typing import Any, TypedDict
+import inspect
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import fields
+from functools import wraps
+from typing import Any
 
-from wineeval.experiment import Kind
-from wineeval.workflows.config import PathLike
-from wineeval.workflows.request import Data
+from wineeval.errors import InputError, unknown
+from wineeval.experiment import Execution, Experiment, Gate, Sweep, View
 
 # A list, or one comma-separated string.
-Names = str | Sequence[str]
+type Names = str | Sequence[str]
+# A name or a path; a pandas, Polars or Arrow table; or an array of rows and columns.
+type Data = Any
+# A column's name, or a value for each row.
+type ByRow = Any
+# Names and estimators: one, a list, or {label: either}.
+type Models = Any
+# A name or a scikit-learn scorer; and one, a list, or {name: scorer}.
+type Scoring = str | Callable[..., float]
+type Scorings = Scoring | Sequence[Scoring] | Mapping[str, Scoring]
+
+_ABOUT = {
+    spec.name: spec.metadata["about"]
+    for options in (Experiment, Execution, Gate, Sweep, View)
+    for spec in fields(options)
+} | {
+    "y": "the target's value for each row, in place of `target`",
+    "depth": "levels of the tree to show",
+    "config": "a TOML file of options; keywords win",
+    "quiet": "no notes or progress on standard error",
+}
 
 
-class ReadingOptions(TypedDict, total=False):
-    sheet: str
-    sep: str
-    decimal: str
-    encoding: str
-    header_line: int
-    date_order: str
-    allow_shift: Names
+class UnknownKeywordError(InputError, TypeError):
+    pass
 
 
-class QuestionOptions(ReadingOptions, total=False):
-    target: str
-    kind: Kind
-    bins: float | str | Sequence[float]
-    order: Names
-    positive: str | int | float | bool
-    na_label: str
-    features: Names
-    drop: Names
-    group: str
-    time: str
-    sample_weight: str
-    test: Data
-    copies: str
-    config: PathLike
-    quiet: bool
+def with_options[**P, R](function: Callable[P, R]) -> Callable[P, R]:
+    """Adds a line to the docstring for each option, from its flag's help, and answers a wrong
+    keyword with the nearest right one."""
+    known = inspect.signature(function).parameters
+
+    @wraps(function)
+    def checked(*arguments: P.args, **keywords: P.kwargs) -> R:
+        __tracebackhide__ = True
+        for name in keywords.keys() - known:
+            if name in _ABOUT:
+                raise UnknownKeywordError(f"{function.__name__} has no use for the option {name!r}")
+            raise UnknownKeywordError(str(unknown("option", name, known)))
+        return function(*arguments, **keywords)
+
+    lines = [f"{name}\n    {_ABOUT[name]}" for name in known if name in _ABOUT]
+    checked.__doc__ = "\n".join(
+        [inspect.getdoc(function) or "", "", "Parameters", "-" * 10, *lines]
+    )
+    return checked
 
 
-class RunOptions(QuestionOptions, total=False):
-    models: Any
-    set: Mapping[str, Any]
-    balance: Names
-    prepare: Names
-    epochs: int
-    folds: int
-    repeats: int
-    holdout: float
-    seed: int
-    model_seed: int
-    metrics: Names
-    sort: str
-    tune: bool
-    search: str
-    space: Mapping[str, Any]
-    budget: int
-    inner_folds: int
-    subsets: bool
-    max_subsets: int
-    jobs: int
-    device: str
-    timeout: float
-    cluster: str
-    out: PathLike
-    overwrite: bool
-    resume: PathLike
-    extend: PathLike
-
-
-class GateOptions(TypedDict, total=False):
-    metric: str
-    max_drop: float
-    gate: str
-    max_slowdown: float
-
-
-class CheckOptions(RunOptions, GateOptions, total=False):
-    data: Data
+def taken_by(function: Callable[..., Any], options: Mapping[str, Any]) -> dict[str, Any]:
+    return {k: v for k, v in options.items() if k in inspect.signature(function).parameters}

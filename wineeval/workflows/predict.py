@@ -1,13 +1,13 @@
 """A fitted model, applied to new rows by column name."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Unpack
 
 import pandas as pd
 
 from wineeval.data.new_rows import read_new_rows
 from wineeval.data.tables import source_of
+from wineeval.engine.setup import Supplied
 from wineeval.errors import InputError, one_line
 from wineeval.experiment import Reading
 from wineeval.options import names
@@ -15,24 +15,42 @@ from wineeval.protocol.derived import RULES, Rule
 from wineeval.protocol.outcome import Output
 from wineeval.store.saved.model import Saved, read_model, write_model
 from wineeval.workflows.config import PathLike
-from wineeval.workflows.keywords import Names, ReadingOptions
-from wineeval.workflows.request import Data, Request
+from wineeval.workflows.keywords import (
+    Data,
+    Names,
+    with_options,
+)
+from wineeval.workflows.request import Request
+lazy from wineeval.workflows.estimators import TableClassifier, TableRegressor, estimator_of
 
 _ROWS_AT_ONCE = 50_000
 
 
 @dataclass(frozen=True, repr=False)
 class FittedModel:
-    """A trial's model with its preparation."""
+    """A trial's model with its preparation. `supplied` holds the user's own models, if any."""
 
     saved: Saved
+    supplied: Supplied = field(default_factory=Supplied)
 
     @property
     def features(self) -> list[str]:
         return self.saved.schema.names
 
+    @with_options
     def predict(
-        self, data: Data, keep: Names = (), **reading: Unpack[ReadingOptions]
+        self,
+        data: Data,
+        keep: Names = (),
+        *,
+        sheet: str | None = None,
+        sep: str | None = None,
+        decimal: str | None = None,
+        encoding: str | None = None,
+        header_line: int | None = None,
+        date_order: str | None = None,
+        allow_shift: Names | None = None,
+        quiet: bool | None = None,
     ) -> pd.DataFrame:
         """The `keep` columns, `prediction`, and `p_<label>` for each class if it has probabilities.
 
@@ -40,9 +58,15 @@ class FittedModel:
         `data`'s, empty where that is empty, and a DataFrame's index is kept. Raises InputError if a
         feature is missing, or cannot be what it was in training.
         """
-        saved, request = self.saved, Request.of(reading, Reading.names())
-        source = data if isinstance(data, pd.DataFrame) else source_of(str(data), None)
-        rows = read_new_rows(source, request.asked, saved.schema.columns, keep=names(keep))
+        saved, request = self.saved, Request.of(locals())
+        source = (
+            request.supplied.frames["data"]
+            if request.supplied.frames
+            else source_of(str(data), None)
+        )
+        rows = read_new_rows(
+            source, Reading.take(request.asked.chosen()), saved.schema.columns, keep=names(keep)
+        )
         for note in rows.notes:
             request.listener.say(note)
         frame = rows.frame
@@ -62,7 +86,12 @@ class FittedModel:
                 (f"p_{label}" for label in saved.target.classes), output.scores.T, strict=True
             )
         table = rows.beside(pd.DataFrame(answers))
-        return table.set_axis(data.index) if isinstance(data, pd.DataFrame) else table
+        return table.set_axis(source.index) if isinstance(source, pd.DataFrame) else table
+
+    def as_estimator(self) -> TableClassifier | TableRegressor:
+        """It as a fitted scikit-learn estimator, which takes the raw table. A clone of that fits
+        the same trial again, preparation, balancing and search included."""
+        return estimator_of(self)
 
     def save(self, path: PathLike) -> list[str]:
         """Write it without pickle. Returns the types that `load_model` must be told to trust."""

@@ -4,11 +4,9 @@ import os
 from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
 from wineeval.analysis.leaderboard import Board, with_metrics
 from wineeval.errors import InputError
-from wineeval.experiment import View
 from wineeval.report.marked_block import is_current, update_block
 from wineeval.report.report import Report
 from wineeval.report.runs import run_report, runs_report
@@ -16,22 +14,32 @@ from wineeval.report.speeds import throughput_report
 from wineeval.store.record import RECORD
 from wineeval.store.timings import holds_timings, read_timings
 from wineeval.workflows.config import PathLike
+from wineeval.workflows.keywords import (
+    Names,
+    Scoring,
+    Scorings,
+    with_options,
+)
 from wineeval.workflows.request import Request
 from wineeval.workflows.stored_run import Run, RunLike, load_run
 
 
+@with_options
 def render(
     *runs: RunLike,
     format: str = "markdown",
     plots: PathLike | None = None,
-    **options: Any,
+    metrics: Scorings | None = None,
+    sort: Scoring | None = None,
+    top: int | None = None,
+    all: bool | None = None,
+    columns: Names | None = None,
 ) -> str:
     """One run's leaderboard, or several runs side by side, as text in that format.
 
-    `plots` is a folder to save the plots in. The other keywords are `sort`, `metrics`, `top`,
-    `columns` and `all`.
+    `plots` is a folder to save the plots in.
     """
-    built = build_report(runs, format, plots is not None, **options)
+    built = build_report(runs, format, plots is not None, Request.of(locals(), runs and runs[0]))
     if plots is not None:
         built.save_plots(plots)
     return built.render(format, None if plots is None else Path(plots).as_posix())
@@ -49,16 +57,16 @@ def update_file(
     return True
 
 
-def build_report(
-    runs: Sequence[RunLike], format: str, plots: bool = False, **options: Any
-) -> Report:
-    request = Request.of(options, [*View.names(), "sort", "metrics"])
+def build_report(runs: Sequence[RunLike], format: str, plots: bool, request: Request) -> Report:
     if not runs:
         raise InputError("name a run to report on")
     if len(runs) == 1 and (path := timings_path(runs[0])):
         return throughput_report(read_timings(path))
     view, asked, stored = request.view, request.asked, [load_run(run) for run in runs]
-    boards = [Board(with_metrics(each, asked.metrics, asked.sort)) for each in stored]
+    boards = [
+        Board(with_metrics(each, asked.metrics, asked.sort, request.supplied.scorers))
+        for each in stored
+    ]
     if len(stored) == 1:
         return run_report(boards[0], view, format, plots)
     return runs_report(dict(zip(_titles(stored), boards, strict=True)), view)

@@ -1,28 +1,22 @@
 """From the keywords of one call, and its TOML file, to typed options."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import asdict, dataclass, replace
 from typing import Any
-
-import pandas as pd
 
 from wineeval.engine.evaluator import Evaluator
 from wineeval.engine.listener import Listener
 from wineeval.engine.setup import Supplied
 from wineeval.engine.specs import read_specs
 from wineeval.errors import InputError
-from wineeval.experiment import FRAME, WHERE, Execution, Experiment, Gate, View
-from wineeval.models.model import Model
-from wineeval.models.outside import adapt
-from wineeval.options import check_keys, flag, names
+from wineeval.experiment import WHERE, Execution, Experiment, Gate, View
+from wineeval.options import flag
 from wineeval.report.console import Console
 from wineeval.store.record import Record
-from wineeval.workflows.config import PathLike, read_config
+from wineeval.workflows.config import read_config
+from wineeval.workflows.objects import set_aside
 from wineeval.workflows.stored_run import Run
 
-type Data = PathLike | pd.DataFrame
-
-RUN_OPTIONS = [*Experiment.names(), *Execution.names()]
 _BY_MODEL = ("set", "space")
 
 
@@ -39,25 +33,14 @@ class Request:
     listener: Listener
 
     @classmethod
-    def of(
-        cls,
-        keywords: Mapping[str, Any],
-        known: Iterable[str],
-        run: object = None,
-        is_run: bool = False,
-    ) -> Request:
-        """What a `run` remembers stands in for the tables and models that are not given. A TOML
-        file's folders are those of its own run, which other commands must not touch."""
-        given = check_keys(
-            {k: v for k, v in keywords.items() if v is not None}, [*known, "config", "quiet"]
-        )
-        given |= {k: v.path for k, v in given.items() if isinstance(v, Run)}
+    def of(cls, keywords: Mapping[str, Any], run: object = None, is_run: bool = False) -> Request:
+        """What a `run` remembers stands in for the objects that are not given. A TOML file's
+        folders are those of its own run, which other commands must not touch."""
+        given = {
+            k: v.path if isinstance(v, Run) else v for k, v in keywords.items() if v is not None
+        }
         config = read_config(given["config"]) if "config" in given else {}
-        frames = {k: given[k] for k in ("data", "test") if isinstance(given.get(k), pd.DataFrame)}
-        given |= dict.fromkeys(frames, FRAME)
-        models: dict[str, Model] = {}
-        if "models" in given:
-            given["models"], models = _with_estimators(given["models"])
+        new = set_aside(given)
         asked, configured = Experiment.take(given), Experiment.take(config)
         old = run.supplied if isinstance(run, Run) else Supplied()
         kept = {name: frame for name, frame in old.frames.items() if name not in config | given}
@@ -68,7 +51,13 @@ class Request:
             Execution.take({k: v for k, v in config.items() if is_run or k in WHERE} | given),
             Gate.take(given),
             View.take(given),
-            Supplied(kept | frames, old.models | models, old.named | named),
+            Supplied(
+                kept | new.frames,
+                old.models | new.models,
+                old.named | named,
+                {**old.scorers, **new.scorers},
+                new.cv or old.cv,
+            ),
             Listener() if given.get("quiet") else Console(),
         )
 
@@ -108,31 +97,6 @@ class Request:
                 raise InputError(
                     f"--resume cannot change {flag(name)}; --extend adds to a finished run"
                 )
-
-
-def _with_estimators(models: Any) -> tuple[tuple[str, ...], dict[str, Model]]:
-    """Names as `--models` takes them, and the estimator objects that some of them stand for."""
-    if isinstance(models, str):
-        return names(models), {}
-    if isinstance(models, Mapping):
-        pairs = list(models.items())
-    else:
-        pairs = [
-            (None, each) for each in (models if isinstance(models, list | tuple) else [models])
-        ]
-    texts, objects = [], {}
-    for label, model in pairs:
-        if isinstance(model, str):
-            texts.append(f"{label}={model}" if label else model)
-            continue
-        label = str(label or getattr(model, "__name__", type(model).__name__))
-        if label in objects or set(label) & set("=+:."):
-            raise InputError(
-                f"give models as {{label: model}}, with distinct labels free of = + : . ({label!r})"
-            )
-        objects[label] = adapt(label, model)
-        texts.append(label)
-    return tuple(texts), objects
 
 
 def _joined_settings(first: Experiment, second: Experiment) -> dict[str, Any]:

@@ -1,9 +1,9 @@
 """`run`: fit and score every trial, and store each as it ends."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import closing
 from pathlib import Path
-from typing import Unpack
+from typing import Any
 
 from wineeval.engine.evaluator import Evaluator
 from wineeval.engine.reuse import require_same_data, reusable
@@ -11,6 +11,7 @@ from wineeval.engine.scorer import Scorer
 from wineeval.engine.setup import Setup, resolve
 from wineeval.engine.summary import summarise
 from wineeval.errors import InputError
+from wineeval.experiment import Kind
 from wineeval.protocol.trial_id import TrialId
 from wineeval.store.folders import (
     LOG,
@@ -26,22 +27,82 @@ from wineeval.store.record import PREDICTIONS, MetricSummary, Record
 from wineeval.store.trial import Trial
 from wineeval.store.writer import RunWriter
 from wineeval.wording import counted
-from wineeval.workflows.keywords import RunOptions
+from wineeval.workflows.config import PathLike
+from wineeval.workflows.keywords import ByRow, Data, Models, Names, Scoring, Scorings, with_options
 from wineeval.workflows.outputs import require_apart, tables_of
-from wineeval.workflows.request import RUN_OPTIONS, Data, Request
-from wineeval.workflows.stored_run import Run
+from wineeval.workflows.request import Request
+from wineeval.workflows.stored_run import Run, RunLike
 
 
-def evaluate(data: Data | None = None, **options: Unpack[RunOptions]) -> Run:
+@with_options
+def evaluate(
+    data: Data = None,
+    y: ByRow = None,
+    *,
+    target: str | None = None,
+    kind: Kind | None = None,
+    bins: float | str | Sequence[float] | None = None,
+    order: Names | None = None,
+    positive: str | float | bool | None = None,
+    na_label: str | None = None,
+    features: Names | None = None,
+    drop: Names | None = None,
+    group: ByRow = None,
+    time: str | None = None,
+    sample_weight: ByRow = None,
+    test: Data = None,
+    copies: str | None = None,
+    sheet: str | None = None,
+    sep: str | None = None,
+    decimal: str | None = None,
+    encoding: str | None = None,
+    header_line: int | None = None,
+    date_order: str | None = None,
+    allow_shift: Names | None = None,
+    models: Models = None,
+    set: Mapping[str, Any] | None = None,
+    balance: Names | None = None,
+    prepare: Names | None = None,
+    epochs: int | None = None,
+    folds: int | None = None,
+    repeats: int | None = None,
+    holdout: float | None = None,
+    seed: int | None = None,
+    model_seed: int | None = None,
+    metrics: Scorings | None = None,
+    sort: Scoring | None = None,
+    tune: bool | None = None,
+    search: str | None = None,
+    space: Mapping[str, Any] | None = None,
+    budget: int | None = None,
+    inner_folds: int | None = None,
+    subsets: bool | None = None,
+    max_subsets: int | None = None,
+    jobs: int | None = None,
+    device: str | None = None,
+    timeout: float | None = None,
+    cluster: str | None = None,
+    out: PathLike | None = None,
+    overwrite: bool | None = None,
+    resume: RunLike | None = None,
+    extend: RunLike | None = None,
+    cv: Any = None,
+    config: PathLike | None = None,
+    quiet: bool | None = None,
+) -> Run:
     """Fit and score every model under every balancing, and store the run.
 
-    `data` is "red" (the default), "white", "both", a path or a DataFrame. The keywords are the
-    flags of `run`. `models` also takes estimators, in a list or as {label: estimator}. Notes and
-    progress go to standard error unless `quiet`. Raises InputError for bad input; a model that
-    fails gets a row that says so.
+    `data` is "red" (the default), "white", "both", a path, a pandas or Polars frame, or an array.
+    Give `target` as a column's name, or `y` as its values; `group` and `sample_weight` are either.
+    `models` also takes estimators, and `metrics` and `sort` scikit-learn's scorers. Raises
+    InputError for bad input; a model that fails gets a row that says so.
+
+    >>> from sklearn.datasets import load_iris
+    >>> run = evaluate(*load_iris(return_X_y=True), models="tree,logistic", quiet=True)
+    >>> bool(run.leaderboard()["accuracy"].max() > 0.9)
+    True
     """
-    earlier = options.get("extend") or options.get("resume")
-    return run_request(Request.of({"data": data, **options}, RUN_OPTIONS, earlier, is_run=True))
+    return run_request(Request.of(locals(), extend or resume, is_run=True))
 
 
 def run_request(request: Request) -> Run:

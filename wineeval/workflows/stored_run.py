@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass, field, fields
 from pathlib import Path
-from typing import Any
 
 import pandas as pd
 
@@ -10,13 +9,19 @@ from wineeval.analysis.findings import findings
 from wineeval.analysis.leaderboard import Board, with_metrics
 from wineeval.engine.setup import Supplied
 from wineeval.experiment import View
-from wineeval.options import names
 from wineeval.report.runs import run_report
 from wineeval.store.folders import open_run
 from wineeval.store.record import Record
 from wineeval.workflows.config import PathLike
-lazy from wineeval.workflows.keywords import Names
+from wineeval.workflows.keywords import (
+    Names,
+    Scoring,
+    Scorings,
+    taken_by,
+    with_options,
+)
 lazy from wineeval.workflows.report import render
+lazy from wineeval.workflows.request import Request
 
 
 @dataclass(frozen=True, repr=False)
@@ -38,9 +43,14 @@ class Run(Record):
         """Its folder, or its file where it is a baseline kept alone."""
         return self.file.parent if self.has_predictions else self.file
 
-    def leaderboard(self, sort: str | None = None, metrics: Names = ()) -> pd.DataFrame:
+    @with_options
+    def leaderboard(
+        self, sort: Scoring | None = None, metrics: Scorings | None = None
+    ) -> pd.DataFrame:
         """One row for each trial, best first, with the columns of `--format csv`."""
-        return Board(with_metrics(self, names(metrics), sort)).frame()
+        request = Request.of(locals(), self)
+        asked, scorers = request.asked, request.supplied.scorers
+        return Board(with_metrics(self, asked.metrics, asked.sort, scorers)).frame()
 
     def findings(self) -> list[str]:
         """What the leaderboard says, in plain words."""
@@ -50,9 +60,20 @@ class Run(Record):
         """Every out-of-fold prediction: the run's predictions.parquet."""
         return pd.read_parquet(self.predictions_file())
 
-    def report(self, format: str = "markdown", **options: Any) -> str:
+    @with_options
+    def report(
+        self,
+        format: str = "markdown",
+        *,
+        plots: PathLike | None = None,
+        metrics: Scorings | None = None,
+        sort: Scoring | None = None,
+        top: int | None = None,
+        all: bool | None = None,
+        columns: Names | None = None,
+    ) -> str:
         """See `wineeval.render`."""
-        return render(self, format=format, **options)
+        return render(self, **taken_by(render, locals()))
 
     def __repr__(self) -> str:
         return repr(run_report(Board(self), View(), "table"))

@@ -1,23 +1,35 @@
 """Studies: several commands in one TOML file, with one report."""
 
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
+from wineeval.analysis.leaderboard import Board
 from wineeval.errors import InputError, require_known, unknown
-from wineeval.experiment import WHERE, View
+from wineeval.experiment import WHERE, Kind, View
 from wineeval.options import check_keys
 from wineeval.report.blocks import Block, Heading, Paragraph, Plot, Table, flattened, signed
 from wineeval.report.report import Report
+from wineeval.report.runs import run_report
 from wineeval.store.folders import new_folder
 from wineeval.workflows.audit import audit
-from wineeval.workflows.config import PathLike, beside, read_toml
+from wineeval.workflows.config import RUN_OPTIONS, PathLike, beside, read_toml
 from wineeval.workflows.explain import explain
 from wineeval.workflows.fit import fit
-from wineeval.workflows.report import build_report
-from wineeval.workflows.request import RUN_OPTIONS, Request
+from wineeval.workflows.keywords import (
+    ByRow,
+    Data,
+    Models,
+    Names,
+    Scoring,
+    Scorings,
+    taken_by,
+    with_options,
+)
+from wineeval.workflows.request import Request
 from wineeval.workflows.run import evaluate
 from wineeval.workflows.stored_run import Run
 
@@ -35,14 +47,65 @@ def study_titles() -> dict[str, str]:
     return {path.stem: read_toml(path)["title"] for path in sorted(STUDIES.glob("*.toml"))}
 
 
-def run_study(study: PathLike, **options: Any) -> Report:
+@with_options
+def run_study(
+    study: PathLike,
+    *,
+    data: Data = None,
+    target: str | None = None,
+    kind: Kind | None = None,
+    bins: float | str | Sequence[float] | None = None,
+    order: Names | None = None,
+    positive: str | float | bool | None = None,
+    na_label: str | None = None,
+    features: Names | None = None,
+    drop: Names | None = None,
+    group: ByRow = None,
+    time: str | None = None,
+    sample_weight: ByRow = None,
+    test: Data = None,
+    copies: str | None = None,
+    sheet: str | None = None,
+    sep: str | None = None,
+    decimal: str | None = None,
+    encoding: str | None = None,
+    header_line: int | None = None,
+    date_order: str | None = None,
+    allow_shift: Names | None = None,
+    models: Models = None,
+    set: Mapping[str, Any] | None = None,
+    balance: Names | None = None,
+    prepare: Names | None = None,
+    epochs: int | None = None,
+    folds: int | None = None,
+    repeats: int | None = None,
+    holdout: float | None = None,
+    seed: int | None = None,
+    model_seed: int | None = None,
+    metrics: Scorings | None = None,
+    sort: Scoring | None = None,
+    tune: bool | None = None,
+    search: str | None = None,
+    space: Mapping[str, Any] | None = None,
+    budget: int | None = None,
+    inner_folds: int | None = None,
+    subsets: bool | None = None,
+    max_subsets: int | None = None,
+    jobs: int | None = None,
+    device: str | None = None,
+    timeout: float | None = None,
+    cluster: str | None = None,
+    out: PathLike | None = None,
+    overwrite: bool | None = None,
+    quiet: bool | None = None,
+) -> Report:
     """Run a study that ships with wineeval, by name, or the one in a TOML file.
 
     The keywords, such as `jobs` or `repeats`, override those of every part. Runs are stored in
     numbered folders under `out`.
     """
-    path = _find(study)
-    described, request = read_toml(path), Request.of(options, RUN_OPTIONS)
+    options, path = taken_by(evaluate, locals()), _find(study)
+    described, request = read_toml(path), Request.of(options)
     parts = read_parts(described, path)
     overrides = {k: v for k, v in options.items() if v is not None and k != "out"}
     folder = Path(request.execution.out or new_folder(path.stem))
@@ -57,8 +120,10 @@ def run_study(study: PathLike, **options: Any) -> Report:
             view = {name: own.pop(name) for name in View.names() if name in own}
             own["out"] = folder / str(number)
             run = evaluate(**own | overrides)
-            report = build_report([run], "markdown", **view)
-            drawn = build_report([run], "markdown", True).blocks if part.get("plots") else []
+            report = run_report(Board(run), View.take(view), "markdown")
+            drawn = (
+                run_report(Board(run), View(), "markdown", True).blocks if part.get("plots") else []
+            )
             report = replace(
                 report, blocks=report.blocks + [b for b in flattened(drawn) if isinstance(b, Plot)]
             )
@@ -123,7 +188,7 @@ def _follow(
     command: str, own: dict[str, Any], overrides: dict[str, Any], run: Run | None
 ) -> Report:
     if command == "audit":
-        return audit(**own | overrides)
+        return audit(**taken_by(audit, own | overrides))
     assert run is not None
     where = {name: value for name, value in overrides.items() if name in (*WHERE, "quiet")}
     if command == "explain":
