@@ -135,6 +135,8 @@ def test_made_up_tables_go_on_with_a_sentence(rng):
     assert "'a' alone gives the target away" in goes_on(table.assign(y=table.a > 0))
     grade = rng.integers(0, 10, 300)
     assert "'grade' alone" in goes_on(table.assign(grade=grade, y=grade > 5))
+    town = rng.choice(list("abcdefghijkl"), 300)
+    assert "'town' alone" in goes_on(table.assign(town=town, y=town < "d"))
     x, y = make_regression(300, 6, n_informative=4, random_state=0)
     assert "a sum or difference" in goes_on(pd.DataFrame(x).add_prefix("x").assign(y=y))
 

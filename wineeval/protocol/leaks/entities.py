@@ -17,6 +17,7 @@ from wineeval.protocol.probe import SCREEN_ROWS, Scores, probe, sample, with_col
 FEWEST_ENTITIES, FEWEST_BEINGS, FEWEST_PAIRS = 10, 6, 15
 # With more rows for each value, a column is taken for a category unless more speaks against it.
 FEW_ROWS_EACH, VERY_FEW_ROWS_EACH = 25, 10
+MANY_VALUES = 25
 OWNS_TARGET, IS_A_TRAIT = 0.95, 0.65
 MOST_COMPARED, MOST_PROBED = 40, 2
 
@@ -142,8 +143,14 @@ def _suspect(data: Dataset, column: pd.Series) -> _Suspect | None:
         stands_out
         and column.isna().mean() < 0.1
         and (
-            (likeness >= OWNS_TARGET and (has_few_rows or has_traits or is_named))
-            or (may_be_new and (is_named or (rows_each <= VERY_FEW_ROWS_EACH and count >= 50)))
+            (
+                likeness >= OWNS_TARGET
+                and ((has_few_rows and count >= MANY_VALUES) or has_traits or is_named)
+            )
+            or (
+                may_be_new
+                and (is_named or (rows_each <= VERY_FEW_ROWS_EACH and count >= 2 * MANY_VALUES))
+            )
         )
     )
     is_id = is_label or _looks_like_codes(column.dropna(), count)

@@ -78,8 +78,8 @@ def probe_giveaways(data: Dataset, found: list[Giveaway]) -> Scores:
 
 
 def damning(data: Dataset, found: list[Giveaway], scores: Scores) -> list[Giveaway]:
-    """A made-up table may cut its classes from one measurement, and then the rest is noise. Where
-    the rest predicts them too, only less well, that measurement is the outcome itself."""
+    """A made-up table may take its classes from one column, and then the rest is noise. Where
+    the rest predicts them too, only less well, that column is the outcome itself."""
     chance = 1 / max(data.target.n_classes, 1) + 0.05 + 1 / np.sqrt(len(data.y))
     is_outcome = data.target.kind == "classify" and len(data.y) >= ROWS_FOR_A_CUT
     return [each for each in found if each.is_damning or (is_outcome and scores.honoured > chance)]
@@ -108,7 +108,9 @@ def _filled_after(values: Floats, is_text: bool, outcomes: tuple[Ints, list[str]
     if len(pd.unique(values)) > MANY_VALUES and not gaps.all():
         usual = _commonest(values[~gaps])
         shown = "its usual value" if is_text or abs(usual) > 1e9 else f"{usual:g}"
-        blanks.append((gaps | (values == usual), f"other than {shown}", shown))
+        # Among values that are about equally common, none is a placeholder.
+        if (values == usual).sum() >= 1.5 * (~gaps).sum() / len(pd.unique(values)):
+            blanks.append((gaps | (values == usual), f"other than {shown}", shown))
     classes, labels = outcomes
     sizes = np.bincount(classes)
     for blank, filled_words, blank_words in blanks:
@@ -124,7 +126,7 @@ def _filled_after(values: Floats, is_text: bool, outcomes: tuple[Ints, list[str]
 
 
 def _gives_away(values: Floats, is_text: bool, target: Likeness, groups: Ints) -> bool | None:
-    """None if it does not; False if it sorts the rows only as a good measurement might."""
+    """None if it does not; False if it sorts the rows only as a good feature might."""
     known = np.flatnonzero(~np.isnan(values))
     if len(known) < max(FEWEST_ROWS, len(values) / 2):
         return None
@@ -146,11 +148,9 @@ def _gives_away(values: Floats, is_text: bool, target: Likeness, groups: Ints) -
     is_code = is_coarse and target.among(tied) >= RELABELS
     if not is_code and sorts < SORTS:
         return None
-    if is_text or _is_one_value_a_class(values[known], target.values[known]):
-        return True
-    # A cut through a measurement leaves each class in one piece, where codes are scattered.
-    majority = pd.Series(target.values[known]).groupby(values[known]).mean().round()
-    return is_code and int((majority.diff().abs() > 0).sum()) > 2 * target.values.max()
+    if is_text:
+        return len(pd.unique(values[known])) <= target.values.max() + 2
+    return _is_one_value_a_class(values[known], target.values[known])
 
 
 def _is_one_value_a_class(values: Floats, classes: Ints) -> bool:
