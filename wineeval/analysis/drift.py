@@ -12,7 +12,7 @@ from wineeval.protocol.scoring import Score
 from wineeval.protocol.trial_id import TrialId
 from wineeval.store.record import Record
 
-# For each look at a whole table, were the errors known exactly. docs/statistics.md has the rates.
+# For each look at a whole table, were the errors known exactly. docs/gate-statistics.md has rates.
 FALSE_ALARMS = 0.003
 # A change below this share of the score passes, however certain it is.
 NEGLIGIBLE = 0.01
