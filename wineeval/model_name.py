@@ -5,7 +5,7 @@ from typing import Any
 from wineeval.errors import InputError, require_known
 from wineeval.options import some_names
 
-_VARIANTS = ("tune", "subsets")
+_VARIANTS = ("tune", "subsets", "prepared")
 
 
 class ModelName(str):

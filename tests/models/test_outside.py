@@ -51,7 +51,7 @@ def test_estimators_pipelines_and_a_notebooks_class_in_one_run():
         "ridge": Ridge(),
         "tree": "tree",
     }
-    run = evaluate(table, models=models, balance="none,weights,smote,prior", jobs=1)
+    run = evaluate(table, models=models, balance="none,weights,smote,prior", group="none", jobs=1)
 
     accuracy, found = scores(run, "accuracy"), trials(run)
     for name in ("by name", "by function", "scaled", "tree"):
@@ -60,7 +60,7 @@ def test_estimators_pipelines_and_a_notebooks_class_in_one_run():
     assert "neither sample nor class weights" in found["knn/weights"].note
     assert "no probabilities" in found["cell/prior"].note
     assert found["ridge"].note == "it does not classify"
-    assert digests(run)["tree"] == digests(evaluate(table, models="tree"))["tree"]
+    assert digests(run)["tree"] == digests(evaluate(table, models="tree", group="none"))["tree"]
 
 
 def test_lightgbm_and_a_file_in_the_working_directory():

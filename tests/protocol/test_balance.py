@@ -58,7 +58,7 @@ def test_smote_searches_a_large_class_in_parts(monkeypatch):
 
 def test_smote_repeats_a_lone_row_and_moves_between_two():
     data = load(noise(["lone", "pair", "pair"] + ["usual"] * 20))
-    sample = training(data, balance="smote").sample(raw=True)
+    sample = training(data, balance="smote").sample("raw")
     assert_array_equal(sample.x[sample.y == 0], data.x[[0] * 20])
     steps = (sample.x[sample.y == 1] - data.x[1]) / (data.x[2] - data.x[1])
     assert np.ptp(steps, axis=1).max() < 1e-9
@@ -79,7 +79,7 @@ def test_smote_keeps_each_column_s_kind():
     table = mixed(300)
     data = load(table)
     given = training(data, balance="smote")
-    raw, prepared = given.sample(raw=True), given.sample()
+    raw, prepared = given.sample("raw"), given.sample()
     made, parents = data.schema.frame(raw.x)[300:], table.iloc[raw.source[300:]]
     for name in ("colour", "town", "flag"):
         assert made[name].astype(str).fillna("").tolist() == [*parents[name].astype(str).fillna("")]

@@ -48,7 +48,9 @@ def test_the_saved_model_is_scikit_learns_on_all_rows(red_run, cli):
 def test_new_rows_may_be_few_empty_or_hold_unseen_categories():
     table = mixed(300)
     table["y"] = np.where(table["town"] == "t7", "yes", "no")
-    model = wineeval.fit(evaluate(table, models="tree", prepare="log"), data=table, quiet=True)
+    model = wineeval.fit(
+        evaluate(table, models="tree", prepare="log", group="none"), data=table, quiet=True
+    )
     new = table[:3].assign(town=["t7", "atlantis", None]).set_axis([9, 9, 4])
     new = pd.concat([new, pd.DataFrame(index=[5])])
 

@@ -20,6 +20,7 @@ class Column:
     values: pa.ChunkedArray  # strings, or the type that the source gave
     decimal: str | None = None  # known where the strings were written from real numbers
     labels: bool = False  # the source says that these are text, whatever they look like
+    original: pd.Series | None = None  # a DataFrame's own, with the rows that are skipped
 
 
 @dataclass
@@ -31,6 +32,10 @@ class Cells:
     points_are_decimal: bool = True  # may 1.234 be read as a fraction without other evidence?
     encoding: str | None = None  # of a text file
     skipped: np.ndarray = field(default_factory=lambda: np.zeros(0, bool))  # by row of the source
+
+    def originals(self) -> dict[str, pd.Series]:
+        kept = ~self.skipped if self.skipped.any() else slice(None)
+        return {c.name: c.original.iloc[kept] for c in self.columns if c.original is not None}
 
 
 def column_from_series(name: str, series: pd.Series, decimal: str | None) -> Column:

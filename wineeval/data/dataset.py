@@ -10,9 +10,10 @@ import numpy as np
 import pandas as pd
 
 from wineeval.data.moments import moments, time_columns
+from wineeval.data.own_table import OwnTable
 from wineeval.data.read import Table
 from wineeval.data.schema import Floats, Ints, Schema
-from wineeval.data.screen import names_rows, unusable_columns
+from wineeval.data.screen import is_text, names_rows, unusable_columns
 from wineeval.data.tables import (
     labelled_rows,
     lookalikes,
@@ -38,7 +39,8 @@ class Dataset:
     number in `groups` stay in one fold. `unchosen` codes the usable columns that are not features.
     `ids` indexes the features that are ids, which --features brought back. `decisions` are the
     sentences that qualify every score, and go wherever the scores go. `group_column` and
-    `time_column` are in force, asked for or not, and spelt as --group and --time take them.
+    `time_column` are in force, asked for or not, and spelt as --group and --time take them. `own`
+    has the same rows as the user has them, for the user's own models.
     """
 
     name: str
@@ -59,12 +61,14 @@ class Dataset:
     notes: tuple[str, ...] = ()
     decisions: tuple[str, ...] = ()
     ids: tuple[int, ...] = ()
+    own: OwnTable | None = None
+    only_text: bool = False  # no other column is left, so no built-in model can learn
 
     def only(self, rows: Ints) -> Dataset:
         arrays: dict[str, Any] = {
             k: v[rows] for k, v in vars(self).items() if isinstance(v, np.ndarray)
         }
-        return replace(self, **arrays)
+        return replace(self, own=self.own and self.own.only(rows), **arrays)
 
     def fingerprint(self) -> str:
         """Of the values, so the same for one table in any file format."""
@@ -117,10 +121,10 @@ def dataset_and_rows(
     frame = without_gaps(frame, times, notes)
     features = _features(list(frame.columns), usable, left_out, question)
 
-    n_own = len(frame)
+    n_own, test = len(frame), None
     if question.test is not None:
         needed = [target_name, *features, *roles]
-        frame = with_test_table(table, frame, needed, question, frames.get("test"), notes)
+        frame, test = with_test_table(table, frame, needed, question, frames.get("test"), notes)
     notes += lookalikes(frame, [target_name, *filter(None, [group]), *features])
     target, y = read_target(frame[target_name], question)
     schema = schema_of(table, frame[features], frames.get("data"))
@@ -142,6 +146,8 @@ def dataset_and_rows(
         left_out={name: why for name, why in left_out.items() if name not in features},
         notes=tuple(notes),
         ids=tuple(index for index, name in enumerate(features) if name in ids),
+        only_text=not question.features and set(features) <= set(left_out),
+        own=OwnTable.of(table, test, frame, schema, left_out, target, y[:n_own], question),
     )
     return data, frame.drop(columns=hidden, errors="ignore")
 
@@ -162,6 +168,8 @@ def _features(
     if not chosen or "*" in chosen:
         chosen |= set(usable) - set(left_out)
     features = [name for name in columns if name in chosen and name not in question.drop]
+    if not features:
+        features = [n for n, why in left_out.items() if is_text(why) and n not in question.drop]
     if not features:
         reasons = "; ".join(f"{name}: {why}" for name, why in list(left_out.items())[:5])
         hint = f" ({reasons}); --features brings one back" if reasons else ""

@@ -26,20 +26,20 @@ _GAPPY = {"int64": "Int64", "bool": "boolean"}  # beside an empty row, 5 must no
 
 @dataclass(frozen=True)
 class NewRows:
-    """`frame` and `kept` lack the rows that are `skipped`, because they hold no data."""
+    """`frame` and `kept` lack the rows that `cells` skipped, because they hold no data."""
 
     frame: pd.DataFrame
     kept: pd.DataFrame
-    skipped: np.ndarray
+    cells: Cells
     notes: tuple[str, ...]
 
     def beside(self, answers: pd.DataFrame) -> pd.DataFrame:
         """The kept columns and the frame's answers, with an empty row for each skipped one."""
         table = pd.concat([self.kept, answers], axis=1)
-        if not self.skipped.any():
+        if not (skipped := self.cells.skipped).any():
             return table
         table = table.astype({name: _GAPPY.get(str(t), t) for name, t in table.dtypes.items()})
-        return table.set_axis(np.flatnonzero(~self.skipped)).reindex(range(len(self.skipped)))
+        return table.set_axis(np.flatnonzero(~skipped)).reindex(range(len(skipped)))
 
 
 def layout_of(question: Question, names: list[str]) -> Style:
@@ -89,7 +89,7 @@ def read_new_rows(
         if column.name != target or values.count():
             shifts[column.name] = _other_unit(style, column) or shift_of(values, column)
     notes += _counted_or_refused(shifts, reading.allow_shift, called)
-    return NewRows(frame, kept, cells.skipped, tuple(notes))
+    return NewRows(frame, kept, cells, tuple(notes))
 
 
 def _cells(source: Source, reading: Reading, style: Style, names: list[str]) -> Cells:

@@ -49,6 +49,7 @@ class Table:
     frame: pd.DataFrame
     notes: tuple[str, ...]
     styles: dict[str, Style] = field(default_factory=dict)
+    originals: dict[str, pd.Series] = field(default_factory=dict)
 
 
 def read_table(
@@ -64,7 +65,7 @@ def read_table(
         cells = read_cells(source, reading)
         known = {name: (kind, Style()) for name, kind in (kinds or {}).items()}
         frame, styles = type_columns(cells, reading, known, getattr(reading, "drop", ()))
-    return Table(frame, tuple(cells.notes), styles)
+    return Table(frame, tuple(cells.notes), styles, cells.originals())
 
 
 @contextmanager
@@ -183,6 +184,8 @@ def _frame_cells(frame: pd.DataFrame, reading: Reading) -> Cells:
         if name and not is_repeated:
             named.insert(0, (f"{name} (index)" if name in taken else name, index.to_series()))
     columns = [column_from_series(name, series, reading.decimal) for name, series in named]
+    for column, (_, series) in zip(columns[-frame.shape[1] :], frame.items(), strict=False):
+        column.original = series
     return Cells(columns, np.arange(len(frame)) + 1)
 
 

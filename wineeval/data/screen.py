@@ -35,6 +35,11 @@ def lookalike_labels(column: pd.Series) -> tuple[str, str] | None:
     return None
 
 
+def is_text(reason: str) -> bool:
+    """Whether a column left out for this reason may be prose, of a few words or many."""
+    return reason.startswith(("free text", "an id: "))
+
+
 def names_rows(reason: str) -> bool:
     """Whether a column left out for this reason is an id of some sort."""
     return reason.startswith(("an id", "row "))

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pandas as pd
 
+from wineeval.data.cells import Cells
 from wineeval.data.columns import ColumnKind, kind_of
 from wineeval.data.labels import tidy_target
 from wineeval.data.new_rows import layout_of, read_new_rows
@@ -61,8 +62,8 @@ def with_test_table(
     question: Question,
     given: pd.DataFrame | None,
     notes: list[str],
-) -> pd.DataFrame:
-    """`frame` and below it the test table's rows. `needed` starts with the target."""
+) -> tuple[pd.DataFrame, Cells]:
+    """`frame` with the test table's rows below, and that table. `needed` has the target first."""
     own = Schema.of(frame[needed]).columns
     columns = [_remembering(column, source, frame) for column in own]
     # New groups and later times are what a test table is for.
@@ -90,7 +91,7 @@ def with_test_table(
         name for name in frame if name in test and kind_of(test[name]) == kind_of(frame[name])
     ]
     texts = {name: "category" for name in shared if kind_of(frame[name]) == "text"}
-    return pd.concat([frame[shared], test[shared]]).astype(texts)
+    return pd.concat([frame[shared], test[shared]]).astype(texts), rows.cells
 
 
 def lookalikes(frame: pd.DataFrame, names: list[str]) -> list[str]:

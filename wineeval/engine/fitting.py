@@ -163,8 +163,9 @@ class _FoldRun:
     def answer(self, position: int, fitted: Fitted) -> FoldResult | None:
         data = self._setup.data
         coded = self._context.coded(self.requests[position][1])
+        table = fitted.predictor.table(data, self.requests[position][1])
         started = time.perf_counter()
-        output = fitted.predictor.predict(coded, data.schema)
+        output = fitted.predictor.predict(coded, data.schema, table)
         predict_seconds = time.perf_counter() - started
         if self._chosen is not None:
             self.requests = []

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from wineeval.data.dataset import Dataset
-from wineeval.data.schema import Floats, Ints
+from wineeval.data.schema import Ints
 from wineeval.data.shuffle import seed_for, shuffled
 from wineeval.engine.evaluator import Evaluator
 from wineeval.engine.setup import Setup
@@ -35,8 +35,9 @@ def permutation_importance(
     tested = [fold.test for fold in folds]
     intact, *scores = (_pooled(metric, data, tested, parts) for parts in zip(*answers, strict=True))
     losses = metric.sign * (intact - np.reshape(scores, (-1, SHUFFLES)))  # [column, shuffle]
-    table = {"feature": data.schema.names, "importance": losses.mean(axis=1)}
+    table = {"feature": _shuffled_names(data), "importance": losses.mean(axis=1)}
     frame = pd.DataFrame(table | {"sd": losses.std(axis=1, ddof=1)})
+    frame = frame[frame["feature"].isin(data.schema.names) | losses.any(axis=1)]
     return frame.sort_values("importance", ascending=False, kind="stable", ignore_index=True)
 
 
@@ -87,32 +88,49 @@ class _Answers:
 
     def trained_and_tested(self, fitted: Fitted, fold: Fold, data: Dataset) -> list[Output]:
         sides = (_at_most(fold.train), fold.test)
-        return [self._predict(fitted, data.x[rows], fold, data) for rows in sides]
+        return [
+            self._derived(fitted.predictor.predict_rows(data, rows), fold, data) for rows in sides
+        ]
 
     def shuffling(self, fitted: Fitted, fold: Fold, data: Dataset) -> list[Output]:
         """For the intact rows, then for each column's shuffles."""
-        coded, preparer = data.x[fold.test], fitted.predictor.preparer
-        intact, size = self._predict(fitted, coded, fold, data), len(coded)
-        used = range(coded.shape[1]) if preparer is None else np.unique(preparer.origins).tolist()
+        predictor, names = fitted.predictor, _shuffled_names(data)
+        coded, table = data.x[fold.test], predictor.table(data, fold.test)
+        intact, size = (
+            self._derived(predictor.predict_rows(data, fold.test), fold, data),
+            len(coded),
+        )
+        used = predictor.columns(data.schema)
         orders = [shuffled(size, seed_for(fold.number, turn)) for turn in range(SHUFFLES)]
-        wanted = [(column, turn) for column in used for turn in range(SHUFFLES)]
-        answers = [intact] * (1 + coded.shape[1] * SHUFFLES)
+        wanted = [(i, t) for i, name in enumerate(names) if name in used for t in range(SHUFFLES)]
+        answers = [intact] * (1 + len(names) * SHUFFLES)
         step = max(1, _CELLS_AT_ONCE // coded.size)
         for start in range(0, len(wanted), step):
             batch = wanted[start : start + step]
-            copies = np.tile(coded, (len(batch), 1, 1))
+            copies, tables = np.tile(coded, (len(batch), 1, 1)), []
             for copy, (column, turn) in zip(copies, batch, strict=True):
-                copy[:, column] = coded[orders[turn], column]
-            output = self._predict(fitted, copies.reshape(-1, coded.shape[1]), fold, data)
+                if column < coded.shape[1]:
+                    copy[:, column] = coded[orders[turn], column]
+                if table is not None:
+                    tables.append(table.reset_index(drop=True))
+                    tables[-1][names[column]] = table[names[column]].array.take(orders[turn])
+            stacked = pd.concat(tables, ignore_index=True) if tables else None
+            output = predictor.predict(copies.reshape(-1, coded.shape[1]), data.schema, stacked)
+            output = self._derived(output, fold, data)
             for index, (column, turn) in enumerate(batch):
                 rows = slice(index * size, (index + 1) * size)
                 answers[1 + column * SHUFFLES + turn] = output.take(rows)
         return answers
 
-    def _predict(self, fitted: Fitted, coded: Floats, fold: Fold, data: Dataset) -> Output:
-        rule = self.derivation.learn(data, fold.train)
-        output = rule.apply([fitted.predictor.predict(coded, data.schema)])
+    def _derived(self, output: Output, fold: Fold, data: Dataset) -> Output:
+        output = self.derivation.learn(data, fold.train).apply([output])
         return output if self.keep_scores else Output(output.prediction)
+
+
+def _shuffled_names(data: Dataset) -> list[str]:
+    """The features, then the other columns that a user's model may have asked for."""
+    own = data.own.columns if data.own else []
+    return [*data.schema.names, *(c.read.name for c in own if c.role == "withheld")]
 
 
 def _first_repeat(setup: Setup) -> list[Fold]:

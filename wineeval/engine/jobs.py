@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 from wineeval.engine.fitting import FitJob, Unit
 from wineeval.engine.setup import Setup
-from wineeval.protocol.prepare import MOST_CATEGORIES
+from wineeval.protocol.prepare import prepared_width
 from wineeval.protocol.trial_id import TrialId
 
 # Shorter work is joined, or messages would cost more than fits.
@@ -33,7 +33,7 @@ class Queues:
 def fold_costs(setup: Setup, trials: list[TrialId]) -> dict[TrialId, float]:
     """Roughly the seconds that one fold of each trial takes."""
     columns = setup.data.schema.columns
-    width = sum(min(len(column.levels), MOST_CATEGORIES) or 1 for column in columns)
+    width = prepared_width(setup.data.schema, setup.data.target)
     rows = {
         balance: setup.training_rows(balance) for balance in {trial.balance for trial in trials}
     }

@@ -1,5 +1,6 @@
 """Turning a trial's folds, or the trials that it derives from, into its result."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -34,7 +35,7 @@ class Scorer:
             return bare
         trial = replace(
             bare.trial,
-            note="; ".join(dict.fromkeys(note for fold in folds for note in fold.notes)),
+            note="; ".join(_once([note for fold in folds for note in fold.notes])),
             device="+".join(sorted({fold.device for fold in folds})),
             fits={name: [fold.facts.get(name) for fold in folds] for name in folds[0].facts},
         )
@@ -90,3 +91,11 @@ class Scorer:
             jackknife_blocks(data, folds)[rows],
             replace(Outcome.pooled(data, [rows], [Output(data.y[rows])]), fold=None),
         )
+
+
+def _once(notes: list[str]) -> list[str]:
+    """A warning comes from each fold with other numbers in it, and the first is kept."""
+    kinds: dict[str, str] = {}
+    for note in notes:
+        kinds.setdefault(re.sub(r"-?\d[\d.e+-]*", "", note), note)
+    return list(kinds.values())

@@ -13,6 +13,7 @@ from wineeval.experiment import Experiment
 from wineeval.model_name import ModelName
 from wineeval.models.model import Model
 from wineeval.models.outside import Unavailable, find_model
+from wineeval.models.registry import MODELS
 from wineeval.protocol.balance import BALANCINGS
 from wineeval.protocol.derived import Derivation
 from wineeval.protocol.folds import Fold, make_folds
@@ -23,6 +24,7 @@ from wineeval.protocol.metrics import DEFAULT_SORT, chosen_metrics, find_metric
 from wineeval.protocol.outside_metrics import Scorers
 from wineeval.protocol.steps import Steps
 from wineeval.protocol.trial_id import TrialId
+from wineeval.wording import listed
 
 
 @dataclass(frozen=True)
@@ -73,9 +75,8 @@ class Setup:
         if model.max_rows and (rows := self.training_rows(fitted.balance)) > model.max_rows:
             limit = f"over its limit of {model.max_rows:,}"
             return "skipped", f"{rows:,} training rows are {limit}; name it in --models to wait"
-        changes_columns = steps.weak or steps.unskew or spec.search.max_subsets
-        if changes_columns and model.takes_raw_table(self.data, spec.params):
-            return "skipped", "it takes the raw table, whose columns are not dropped or transformed"
+        if model.input == "raw" and (steps.weak or steps.unskew):
+            return "skipped", "it takes the raw table; +prepared gives it the preparation's steps"
         return None
 
 
@@ -88,7 +89,10 @@ def resolve(
     """Only the models of the trials that it `needs` are loaded. `data` is the dataset, where the
     caller has made it already."""
     specs = read_specs(experiment)
-    data = data or honest_dataset(_as_split(experiment), supplied.frames)
+    if data is None:
+        data = honest_dataset(_as_split(experiment), supplied.frames)
+        if all(s.name.model in MODELS.keys() - supplied.models for s in specs.values()):
+            data = _for_built_in_models(data)
     folds, trials = _folds(experiment, data, supplied), _trials(experiment, list(specs), data)
     labels = dict.fromkeys(trial.model for trial in trials if needs(trial))
     models = {label: _find(specs[label].name, supplied) for label in labels}
@@ -121,6 +125,15 @@ def _folds(experiment: Experiment, data: Dataset, supplied: Supplied) -> list[Fo
     return given_folds(supplied.cv, data, supplied.frames.get("data"))
 
 
+def _for_built_in_models(data: Dataset) -> Dataset:
+    if data.only_text:
+        raise InputError(
+            f"no column is left to learn from: {listed(map(repr, data.schema.names))} is an id or "
+            "free text. Give a model of your own that reads text, or name it in --features"
+        )
+    return replace(data, own=None)  # so that no worker is sent it
+
+
 def _trials(experiment: Experiment, labels: list[str], data: Dataset) -> list[TrialId]:
     kind = data.target.kind
     require_known("balancing", experiment.balance, BALANCINGS)
@@ -134,8 +147,8 @@ def _trials(experiment: Experiment, labels: list[str], data: Dataset) -> list[Tr
 
 
 def _find(name: ModelName, supplied: Supplied) -> Model:
-    if name.model in supplied.models:
-        return supplied.models[name.model]
+    if found := supplied.models.get(name) or supplied.models.get(name.model):
+        return found
     if ":" in name.model and name.model not in supplied.named:
         again = name.model if name.label.startswith(name.model) else f"{name.label}={name.model}"
         raise InputError(

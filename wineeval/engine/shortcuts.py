@@ -119,8 +119,8 @@ class _Auditor:
         data = self.data
         if data.target.kind in BALANCINGS[balance].kinds:
             source = Source(data, self._experiment.seed)
-            sample = Training(source, (), np.arange(len(data.y)), balance=balance).sample(raw=True)
-            leaky = self._shuffled(replace(data.only(sample.source), x=sample.x))
+            sample = Training(source, (), np.arange(len(data.y)), balance=balance).sample("raw")
+            leaky = self._shuffled(sample.as_dataset(data))
             yield from self._versus(f"{name} before the split", self._honest_under(balance), leaky)
 
     def _peeking(self, title: str, **search: bool) -> Rows:

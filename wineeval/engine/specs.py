@@ -35,12 +35,16 @@ class ModelSpec:
             recipe["subsets"] = experiment.max_subsets
         if self.space is not None or self.subsets:
             recipe["inner"] = [experiment.inner_folds, experiment.sort]
+        if "prepared" in self.name.variants:
+            recipe["prepared"] = True
         if experiment.model_seed:
             recipe["model_seed"] = experiment.model_seed
         return recipe
 
     def loaded(self, model: Model, experiment: Experiment, target: Target) -> ModelSpec:
         """With its parameters and its space checked against the model."""
+        if "prepared" in self.name.variants:
+            model = replace(model, input="scaled")
         spec = replace(self, model=replace(model, max_rows=None) if self.named else model)
         if isinstance(model, Unavailable) or model.unsuited(target, "none"):
             return spec
@@ -76,6 +80,8 @@ def read_specs(experiment: Experiment) -> dict[str, ModelSpec]:
             if named:
                 raise InputError(f"--models: two models are labelled {name.label!r}")
             continue
+        if "prepared" in name.variants and name.model in MODELS:
+            raise InputError(f"--models {name}: a built-in model's features are prepared already")
         stacks = name.model in MODELS and MODELS[name.model].stacks
         params = {"epochs": experiment.epochs} if stacks and experiment.epochs else {}
         tuned = experiment.tune or "tune" in name.variants

@@ -51,7 +51,7 @@ def _prepare(request: dict[str, Any]) -> tuple[Callable[[], None], str | None]:
 
     def work() -> None:
         for _, fitted in model.fit([task], "cpu", lambda share: None):
-            fitted.predictor.predict(data.x[folds[0].test], data.schema)
+            fitted.predictor.predict_rows(data, folds[0].test)
 
     source = setup.specs[trial.model].name.model
     module = sys.modules.get(source.partition(":")[0]) if model.outside else None

@@ -100,17 +100,19 @@ class _TimingJob:
         def fit() -> list[Fitted]:
             return [fitted for _, fitted in model.fit(tasks, device, lambda share: None)]
 
-        task.training.sample()
+        task.training.sample(model.input)
         members, peak = _with_peak_memory(fit)
         predictor = members[0].predictor
-        predictor.predict(data.x, data.schema)
+        batches = {"predict_s": np.arange(len(data.y)), "latency_s": np.arange(1)}
+        given = {k: (data.x[r], data.schema, predictor.table(data, r)) for k, r in batches.items()}
+        predictor.predict(*given["predict_s"])
         times: dict[str, Any] = {"fit_s": [], "predict_s": [], "latency_s": []}
         calibrations = []
         for _ in range(self.samples):
             calibrations.append(calibrate())
             times["fit_s"].append(_mean(lambda: sum(fitted.seconds for fitted in fit())))
-            for name, rows in (("predict_s", data.x), ("latency_s", data.x[:1])):
-                times[name].append(_mean(_timed(predictor.predict, rows, data.schema)))
+            for name, arguments in given.items():
+                times[name].append(_mean(_timed(predictor.predict, *arguments)))
         epochs = [fitted.details["epochs"] for fitted in members if "epochs" in fitted.details]
         emit(
             replace(

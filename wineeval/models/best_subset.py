@@ -51,6 +51,8 @@ class SubsetSearch:
             weight = np.ones(len(test))
             if self.criterion == "level_mse" or training.balance != "none":
                 weight = inverse_frequency(data.target.levels(data.y[test]))
+            if (own := data.weight) is not None:
+                weight = weight * own[test] / own.mean()
             errors.append([weight @ ((fits.predict(x, s) - y) ** 2).sum(axis=1) for s in subsets])
         sizes, rows = min(map(len, errors)), sum(len(test) for _, test in splits)
         return np.sum([fold[:sizes] for fold in errors], axis=0) / rows

@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 
-from wineeval.data.dataset import Dataset
 from wineeval.data.target import Target, Values
 from wineeval.models.predictor import Predictor
 from wineeval.protocol.training import Input, Sample, Training
@@ -69,9 +68,6 @@ class Model:
     def unsuited(self, target: Target, balance: str) -> str | None:
         """Why it cannot run on this target under this balancing, if it cannot."""
         return None
-
-    def takes_raw_table(self, data: Dataset, params: Params) -> bool:
-        return False
 
     def may_seed_itself(self, params: Params, target: Target) -> bool:
         """Whether it could hold a fixed seed that is out of reach."""

@@ -30,11 +30,16 @@ class OrdinalForestModel(EstimatorModel):
         training = task.training
         data, rows = training.data, training.rows
         twins = same_in_both(data.groups[rows], identical_rows(data.x[rows]))
-        distinct = rows[first_of_each(same_in_both(twins, pd.factorize(data.y[rows])[0]))]
+        sets = same_in_both(twins, pd.factorize(data.y[rows])[0])
+        if (weight := data.weight) is not None:  # copies weigh the same
+            sets = same_in_both(sets, pd.factorize(weight[rows])[0])
+        distinct = rows[first_of_each(sets)]
         training = replace(training, key=(*training.key, "distinct"), rows=distinct)
         return super().fit_one(replace(task, training=training), device)
 
     def train(self, estimator: Any, x: Any, y: Values, weight: Any, device: str) -> Any:
-        estimator.fit(x, y.astype(float))
-        quantiles = np.cumsum(np.bincount(y))[:-1] / len(y)
-        return CutRegressor(estimator, np.quantile(estimator.oob_prediction_, quantiles))
+        estimator.fit(x, y.astype(float), sample_weight=weight)
+        sizes = np.bincount(y, weight)
+        weighted: Any = {} if weight is None else {"weights": weight, "method": "inverted_cdf"}
+        shares = np.cumsum(sizes)[:-1] / sizes.sum()
+        return CutRegressor(estimator, np.quantile(estimator.oob_prediction_, shares, **weighted))

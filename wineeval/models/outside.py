@@ -16,8 +16,9 @@ lazy from sklearn.base import clone, is_classifier, is_regressor
 
 from wineeval.data.target import Target
 from wineeval.errors import InputError, one_line, unknown
-from wineeval.models.estimator import EstimatorModel
 from wineeval.models.model import Model
+from wineeval.models.own import OwnModel
+from wineeval.models.parts import holds_sampler
 from wineeval.models.registry import MODELS
 
 ENTRY_POINTS = "wineeval.models"
@@ -38,8 +39,8 @@ def register(
     """Make `model` available by `name`, in this process.
 
     `model` is a scikit-learn-compatible estimator, or a class or function that returns one.
-    `space` gives the values that tuning tries. `raw` says whether it is handed the DataFrame as
-    read or the prepared matrix; by default pipelines that pick columns get the DataFrame.
+    `space` gives the values that tuning tries. It is handed your own table, unless `raw` is
+    False: then it gets the prepared matrix, as `name+prepared` does.
     Raises InputError if the name is a built-in model's or `model` is no estimator.
     """
     if name in MODELS or name == "default" or not re.fullmatch(r"[^,=+:.]+", name):
@@ -74,20 +75,25 @@ def adapt(
             example = factory()
     except Exception as error:
         return Unavailable(one_line(error))
-    if not (hasattr(example, "fit") and hasattr(example, "predict")):
+    # A stack has `predict` only once it is fitted, but its class has.
+    if not all(hasattr(example, m) or hasattr(type(example), m) for m in ("fit", "predict")):
         raise InputError(f"{name} gives a {type(example).__name__}, which lacks fit or predict")
+    if is_instance:  # what it has learned need not travel to the workers
+        factory = partial(clone, example, safe=False)
     try:
         classifies, regresses = not is_regressor(example), not is_classifier(example)
     except AttributeError:  # it has no tags, so the task decides
         classifies = regresses = True
-    return EstimatorModel(
+    takes_table = getattr(example, "takes_dataframe", None) if raw is None else raw
+    return OwnModel(
         f"{type(example).__module__}.{type(example).__name__}",
         space=space or {},
         outside=True,
         classifier=partial(_fresh, factory) if classifies else None,
         regressor=partial(_fresh, factory) if regresses else None,
         by_argmax=False,
-        raw=getattr(example, "takes_dataframe", None) if raw is None else raw,
+        input="scaled" if takes_table is False else "raw",
+        has_sampler=holds_sampler(example),
     )
 
 

@@ -1,11 +1,16 @@
 """A fitted estimator with its preparation: coded rows in, answers in the data set's terms out."""
 
-from dataclasses import dataclass
+import sys
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
+from wineeval.data.dataset import Dataset
 from wineeval.data.schema import Floats, Ints, Schema
+from wineeval.models.handover import Handover
+from wineeval.models.stand_ins import with_stand_ins, without_stand_ins
 from wineeval.protocol.outcome import Output
 from wineeval.protocol.prepare import Preparer
 
@@ -15,10 +20,11 @@ _ROUNDING = 1e-4
 
 @dataclass(frozen=True)
 class Predictor:
-    """`preparer` is None for an estimator that takes the raw table.
+    """The estimator's rows come from `preparer` or, if it takes the user's table, `handover`.
 
-    The estimator's class i is the data set's class `present[i]`; where training saw one class
-    there is no estimator. `by_argmax` says that `predict` would only repeat `predict_proba`.
+    Its class i is the data set's class `present[i]`, and it calls that `labels[i]` or else i.
+    Where training saw one class there is no estimator. `by_argmax` says that `predict` would only
+    repeat `predict_proba`.
     """
 
     estimator: Any
@@ -26,9 +32,45 @@ class Predictor:
     n_classes: int
     present: Ints
     by_argmax: bool = False
+    handover: Handover | None = None
+    labels: list[Any] | None = None
 
-    def predict(self, coded: Floats, schema: Schema) -> Output:
-        x = schema.frame(coded) if self.preparer is None else self.preparer.transform(coded)
+    def __reduce__(self) -> tuple[Any, ...]:
+        """skorch's own pickles do not load under every release of torch."""
+        if self.estimator is None or "skorch" not in sys.modules:
+            return Predictor, (*vars(self).values(),)
+        return _with_estimator, (with_stand_ins(self.estimator), replace(self, estimator=None))
+
+    def in_its_class_order(self) -> Predictor:
+        """Its scores come in the order of its `classes_`, which is sorted if it does not say."""
+        if self.labels is None:
+            return self
+        own = np.asarray(getattr(self.estimator, "classes_", ())).tolist()
+        if len(own) != len(self.labels) or any(label not in own for label in self.labels):
+            own = sorted(self.labels)
+        order = [self.labels.index(label) for label in own]
+        return replace(self, present=self.present[order], labels=[self.labels[i] for i in order])
+
+    def columns(self, schema: Schema) -> set[str]:
+        """The names of those that its answers depend on."""
+        if self.handover:
+            return {column.read.name for column in self.handover.needed}
+        names = schema.names
+        return {names[index] for index in self.preparer.origins} if self.preparer else {*names}
+
+    def table(self, data: Dataset, rows: Ints) -> pd.DataFrame | None:
+        """What `predict` needs of these rows besides their codes."""
+        return data.own.frame.take(rows) if self.handover and data.own else None
+
+    def predict_rows(self, data: Dataset, rows: Ints) -> Output:
+        return self.predict(data.x[rows], data.schema, self.table(data, rows))
+
+    def predict(self, coded: Floats, schema: Schema, table: pd.DataFrame | None = None) -> Output:
+        if self.handover:
+            assert table is not None
+            x = self.handover.apply(table, coded, schema)
+        else:  # a model of format 1 may have neither
+            x = self.preparer.transform(coded) if self.preparer else schema.frame(coded)
         if not self.n_classes:
             return Output(_checked(self.estimator.predict(x), len(coded)))
         if self.estimator is None:
@@ -46,7 +88,11 @@ class Predictor:
         return Output(self._hard(x), self._decisions(self.estimator.decision_function(x)))
 
     def _hard(self, x: Any) -> Ints:
-        codes = _checked(self.estimator.predict(x), len(x))
+        answers = self.estimator.predict(x)
+        if self.labels is not None:
+            places = {label: place for place, label in enumerate(self.labels)}
+            answers = [places.get(label, -1) for label in np.ravel(answers).tolist()]
+        codes = _checked(answers, len(x))
         if not np.isin(codes, np.arange(len(self.present))).all():
             raise ValueError("predict gave values that are not among the labels passed to fit")
         return self.present[codes.astype(np.int64)]
@@ -63,6 +109,10 @@ class Predictor:
         wide = np.full((len(scores), self.n_classes), absent, float)
         wide[:, self.present] = scores
         return wide
+
+
+def _with_estimator(estimator: Any, predictor: Predictor) -> Predictor:
+    return replace(predictor, estimator=without_stand_ins(estimator))
 
 
 def _probabilities(values: Any, *shape: int) -> Floats:

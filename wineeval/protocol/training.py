@@ -6,6 +6,7 @@ from dataclasses import dataclass, is_dataclass, replace
 from typing import Any, Literal
 
 import numpy as np
+import pandas as pd
 from cachetools import LRUCache
 
 from wineeval.data.dataset import Dataset
@@ -36,7 +37,8 @@ class Source:
 
 @dataclass(frozen=True)
 class Sample:
-    """`x` is prepared by `preparer`, or coded where that is None. `source` indexes the Dataset."""
+    """`x` is prepared by `preparer`, or coded where that is None. `source` indexes the Dataset.
+    A coded one also has the user's own `table`, if the Dataset has."""
 
     x: Floats
     y: Values
@@ -44,12 +46,20 @@ class Sample:
     source: Ints
     preparer: Preparer | None
     note: str
+    table: pd.DataFrame | None = None
+
+    def as_dataset(self, data: Dataset) -> Dataset:
+        """A coded sample's rows, in place of those that it was made from."""
+        made = replace(data.only(self.source), x=self.x)
+        if made.own is None or self.table is None:
+            return made
+        return replace(made, own=replace(made.own, rows=self.table, is_restored=True))
 
 
 @dataclass(frozen=True)
 class Training:
     """`key` names `rows` for caches and seeds. `columns` narrows the features to a subset.
-    `reseed` is the fold's."""
+    `reseed` is the fold's. Rows of weight zero are left out, unless it `keeps_weightless` ones."""
 
     source: Source
     key: tuple[Hashable, ...]
@@ -58,6 +68,7 @@ class Training:
     balance: str = "none"
     columns: tuple[int, ...] | None = None
     reseed: int = 0
+    keeps_weightless: bool = False
 
     @property
     def data(self) -> Dataset:
@@ -67,16 +78,24 @@ class Training:
         """For the randomness that a new model seed changes."""
         return seed_for(self.source.seed, self.source.model_seed + self.reseed, *names)
 
+    def with_weightless_rows(self) -> Training:
+        weight = self.data.weight
+        if weight is None or weight[self.rows].all():
+            return self
+        return replace(self, key=(*self.key, "weightless"), keeps_weightless=True)
+
     def kept_rows(self) -> Ints:
-        """The rows that the outlier step leaves."""
-        most, data = Steps.parse(self.prepare).outliers, self.data
+        """The rows that have weight, and that the outlier step leaves."""
+        most, data, rows = Steps.parse(self.prepare).outliers, self.data, self.rows
+        if (weight := data.weight) is not None and not self.keeps_weightless:
+            rows = rows[weight[rows] > 0] if weight[rows].any() else rows
         if most is None:
-            return self.rows
+            return rows
 
         def find() -> Ints:
-            numbers = data.x[np.ix_(self.rows, data.schema.indices("number"))]
-            kept = inliers(numbers, data.y[self.rows], data.target, most)
-            return self.rows[kept] if len(kept) > 1 else self.rows
+            numbers = data.x[np.ix_(rows, data.schema.indices("number"))]
+            kept = inliers(numbers, data.y[rows], data.target, most)
+            return rows[kept] if len(kept) > 1 else rows
 
         return _cached(self.source.recipes, (self.key, "inliers", most), find)
 
@@ -84,9 +103,9 @@ class Training:
         key = self.key, self.prepare, scaled
         return _cached(self.source.recipes, key, lambda: self._learn(scaled)[0])
 
-    def sample(self, given: Input = "scaled", *, raw: bool = False) -> Sample:
+    def sample(self, given: Input = "scaled") -> Sample:
         """The balanced training set; a raw one is coded. Its `x` is shared: do not change it."""
-        raw, scaled = raw or given == "raw", given == "scaled"
+        raw, scaled = given == "raw", given == "scaled"
         recipe, rows = self._recipe(), self.kept_rows()
         source = rows[recipe.source]
         preparer = None if raw else self.preparer(scaled)
@@ -95,7 +114,11 @@ class Training:
             narrow = preparer.only(self.columns)
             x = x.compress(np.isin(preparer.origins, self.columns), axis=1)
             x, preparer = np.zeros((len(x), 1)) if narrow.blank else x, narrow
-        return Sample(x, self.data.y[source], recipe.weight, source, preparer, recipe.note)
+        weight = recipe.weight
+        if (own := self.data.weight) is not None:
+            weight = own[source] * (1 if weight is None else weight)
+        table = self._table(recipe, source, x) if raw else None
+        return Sample(x, self.data.y[source], weight, source, preparer, recipe.note, table)
 
     def inner(self, k: int) -> list[tuple[Training, Ints]]:
         """Up to k (training, test rows) pairs, split by the outer folds' rules before balancing."""
@@ -148,6 +171,20 @@ class Training:
     def _cooked(self, recipe: Recipe) -> Floats:
         measured = self.data.schema.indices("number", "date")
         return recipe.cook(self.data.x[self.kept_rows()], measured)
+
+    def _table(self, recipe: Recipe, source: Ints, cooked: Floats) -> pd.DataFrame | None:
+        """A synthetic row is its source's, but for the numbers."""
+        if self.data.own is None:
+            return None
+        table, schema = self.data.own.frame.take(source), self.data.schema
+        if len(np.unique(source)) < len(source):  # pandas cannot align on a repeated index
+            table = table.reset_index(drop=True)
+        for index in schema.indices("number") if recipe.partner is not None else ():
+            if (name := schema.names[index]) in table and table[name].dtype.kind in "iuf":
+                moved = ~np.isclose(cooked[:, index], self.data.x[source, index], 0, 0, True)
+                made = pd.Series(cooked[:, index]).astype(table[name].dtype)
+                table[name] = table[name].mask(moved, made)
+        return table
 
     def _balanced(self, recipe: Recipe, scaled: bool) -> Floats:
         def with_new_rows() -> Floats:

@@ -5,6 +5,8 @@ from pathlib import Path
 from wineeval.analysis.leaderboard import Board, with_metrics
 from wineeval.engine.refit import refitted
 from wineeval.errors import InputError
+from wineeval.models.own import OwnModel
+from wineeval.store.saved import outside
 from wineeval.workflows.choice import choose, set_up_again
 from wineeval.workflows.config import PathLike
 from wineeval.workflows.keywords import (
@@ -55,6 +57,9 @@ def fit(
     board = Board(with_metrics(record, sort=request.asked.sort, scorers=request.supplied.scorers))
     chosen = choose(board, trial, request.asked)
     setup = set_up_again(board.record, request, [chosen], same_folds=False)
+    spec = setup.specs[chosen.model]
+    if out and isinstance(spec.model, OwnModel):
+        outside.dumped(spec.model.build(spec.params, setup.data.target))  # refuses before the wait
     with request.evaluator() as evaluator:
         model = FittedModel(refitted(evaluator, setup, chosen), request.supplied)
     if out:

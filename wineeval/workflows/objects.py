@@ -132,7 +132,7 @@ def _with_estimators(models: Any) -> tuple[tuple[str, ...], dict[str, Model]]:
             texts.append(f"{label}={model}" if label else model)
             continue
         label = str(label or getattr(model, "__name__", type(model).__name__))
-        if label in objects or set(label) & set("=+:."):
+        if label in objects or set(label.removesuffix("+prepared")) & set("=+:."):
             raise InputError(
                 f"give models as {{label: model}}, with distinct labels free of = + : . ({label!r})"
             )

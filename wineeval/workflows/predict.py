@@ -12,7 +12,6 @@ from wineeval.errors import InputError, one_line
 from wineeval.experiment import Reading
 from wineeval.options import names
 from wineeval.protocol.derived import RULES, Rule
-from wineeval.protocol.outcome import Output
 from wineeval.store.saved.model import Saved, read_model, write_model
 from wineeval.workflows.config import PathLike
 from wineeval.workflows.keywords import (
@@ -22,8 +21,6 @@ from wineeval.workflows.keywords import (
 )
 from wineeval.workflows.request import Request
 lazy from wineeval.workflows.estimators import TableClassifier, TableRegressor, estimator_of
-
-_ROWS_AT_ONCE = 50_000
 
 
 @dataclass(frozen=True, repr=False)
@@ -35,7 +32,7 @@ class FittedModel:
 
     @property
     def features(self) -> list[str]:
-        return self.saved.schema.names
+        return [column.name for column in self.saved.columns]
 
     @with_options
     def predict(
@@ -65,21 +62,17 @@ class FittedModel:
             else source_of(str(data), None)
         )
         rows = read_new_rows(
-            source, Reading.take(request.asked.chosen()), saved.schema.columns, keep=names(keep)
+            source, Reading.take(request.asked.chosen()), saved.columns, keep=names(keep)
         )
         for note in rows.notes:
             request.listener.say(note)
-        frame = rows.frame
-        schema = saved.schema.covering(frame)
-        coded = schema.code(frame)
         try:
-            starts = range(0, len(coded), _ROWS_AT_ONCE)
-            parts = [saved.predictor.predict(coded[i : i + _ROWS_AT_ONCE], schema) for i in starts]
+            output = saved.predict(rows)
         except Exception as error:
             raise InputError(
                 f"the model could not predict these rows: {one_line(error)}"
             ) from error
-        output = RULES.get(saved.balance, Rule)(saved.counts).apply([Output.joined(parts)])
+        output = RULES.get(saved.balance, Rule)(saved.counts).apply([output])
         answers = {"prediction": saved.target.labels(output.prediction)}
         if output.are_probabilities and output.scores is not None:
             answers |= zip(

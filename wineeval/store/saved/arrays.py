@@ -5,12 +5,18 @@ from typing import Any
 from zipfile import ZipFile
 
 import numpy as np
+import pandas as pd
 
+from wineeval.data.own_table import OwnColumn
+from wineeval.data.schema import Column
+from wineeval.models.handover import Handover
 from wineeval.models.plain.forms import FORMS
 from wineeval.protocol.encoding import Encoding
 from wineeval.protocol.prepare import Preparer
 
-_FORMS: dict[str, type] = {**FORMS, "preparer": Preparer, "encoding": Encoding}
+_FORMS = FORMS | frozendict(
+    preparer=Preparer, encoding=Encoding, handover=Handover, own_column=OwnColumn, column=Column
+)
 _NAMES = {form: name for name, form in _FORMS.items()}
 
 
@@ -29,6 +35,10 @@ def packed(value: Any, file: ZipFile, place: str = "estimator") -> Any:
     if isinstance(value, bytes):
         file.writestr(f"{place}.bin", value)
         return {"bytes": f"{place}.bin"}
+    if isinstance(value, pd.Interval):  # a category, like the next
+        return {"interval": packed([value.left, value.right, value.closed], file)}
+    if not isinstance(value, str | int | float | dict | np.generic | None):
+        return str(value)
     return value.item() if isinstance(value, np.generic) else value
 
 
@@ -40,6 +50,8 @@ def unpacked(stored: Any, file: ZipFile) -> Any:
             )
         case {"array": name}:
             return read_array(file, name)
+        case {"interval": ends}:
+            return pd.Interval(*ends)
         case {"bytes": name}:
             return file.read(name)
         case list():

@@ -9,6 +9,7 @@ from typing import Any
 
 from wineeval.errors import InputError, one_line
 from wineeval.models.outside import make_cwd_importable
+from wineeval.models.stand_ins import StandIn, with_stand_ins, without_stand_ins
 from wineeval.store.saved.archive import Archive
 from wineeval.store.saved.outside_trees import check_trees, rebuild_trees, without_trees
 
@@ -20,21 +21,25 @@ TRUSTED = (
     "xgboost.sklearn.XGBClassifier",
     "xgboost.sklearn.XGBRegressor",
     "numpy.dtype",
+    f"{StandIn.__module__}.StandIn",
 )
 
 
 def dumped(estimator: Any) -> tuple[bytes, list[str]]:
     """Its bytes, and the types that loading them must be told to trust."""
     try:
-        stored = _skops().dumps(estimator)
-        if foreign := foreign_types(stored, ()):
+        stored = _skops().dumps(with_stand_ins(estimator))
+        foreign = foreign_types(stored, ())
+        if not (in_script := [name for name in foreign if name.startswith("__main__.")]):
             loaded(stored, foreign)
+            return stored, foreign
+        why = f"no other program could import {in_script[0]}"
     except Exception as error:
-        hint = "its classes and functions must be importable by name, so no lambda"
-        raise InputError(
-            f"this model cannot be saved without pickle ({one_line(error)}); {hint}"
-        ) from None
-    return stored, foreign
+        why = one_line(error)
+    raise InputError(
+        f"this model cannot be saved without pickle ({why}); define its classes and functions at "
+        "the top of a module that you import, with no lambda"
+    )
 
 
 def foreign_types(stored: bytes, trust: Collection[str]) -> list[str]:
@@ -52,7 +57,8 @@ def loaded(stored: bytes, trust: Collection[str]) -> Any:
         )
     if is_other_layout:
         rebuild_trees(estimator)
-    return estimator
+    has_stand_ins = any(node["__module__"] == StandIn.__module__ for node in archive.nodes())
+    return without_stand_ins(estimator) if has_stand_ins else estimator
 
 
 @cache
