@@ -209,6 +209,17 @@ def test_a_table_of_text_alone():
         evaluate(table, models="tree")
 
 
+def test_text_that_is_asked_for_is_explained_and_refitted():
+    table = reviews().assign(z=np.arange(120) % 7 / 10)
+    picking = make_column_transformer((TfidfVectorizer(), "text"))
+    given = {"models": {"m": make_pipeline(picking, LogisticRegression())}, "jobs": 1}
+    run = evaluate(table, folds=3, **given)
+    found = wineeval.explain(run, show="importance", data=table, quiet=True, **given)
+    assert found.tables["importance"]["feature"].tolist() == ["text", "z"]
+    estimator = wineeval.fit(run, data=table, quiet=True, **given).as_estimator()
+    assert estimator.fit(table[:80], table.y[:80]).score(table[80:], table.y[80:]) > 0.9
+
+
 def test_a_pipeline_with_a_sampler_takes_no_other_balancing():
     models = {"m": sampling_pipeline(SMOTE(), LogisticRegression())}
     found = trials(evaluate(noise([0, 0, 1] * 30), models=models, balance=(), jobs=1))

@@ -166,7 +166,10 @@ def _described(
 ) -> list[tuple[Column, Role]]:
     found: dict[str, tuple[Column, Role]] = {c.name: (c, "feature") for c in schema.columns}
     if not question.features or "*" in question.features:
-        for name in left_out.keys() & set(typed) - found.keys() - set(question.drop):
+        for name in left_out.keys() & set(typed) - found.keys() - {
+            *question.drop,
+            question.sample_weight,
+        }:
             values, style = typed[name], table.styles.get(name, {})
             read = Column(name, kind_of(values), str(values.dtype), [], style)
             found[name] = read, "idle" if left_out[name] in ("constant", "empty") else "withheld"

@@ -22,7 +22,12 @@ def refitted(evaluator: Evaluator, setup: Setup, trial: TrialId) -> Saved:
     rule = setup.derivation(trial).learn(data, np.arange(len(data.y)))
     balance = "none" if type(rule) is Rule else trial.balance
     about = {"trial": trial.name, "data": data.name, "rows": len(data.y), **provenance(1)}
-    about |= {"id": vars(trial), "experiment": asdict(_settled(setup))}
+    experiment = _settled(setup)
+    if predictor.handover and data.own and any(c.role != "feature" for c in data.own.columns):
+        # It may ask for a column that is left out, or count on its place.
+        experiment = replace(experiment, features=("*", *experiment.features))
+        about["columns"] = [column.name for column in data.own.columns]
+    about |= {"id": vars(trial), "experiment": asdict(experiment)}
     return Saved(data.schema, data.target, predictor, balance, rule.counts, about)
 
 

@@ -30,6 +30,7 @@ class Recipe:
     supplied: Supplied
     features: list[str]
     has_probabilities: bool
+    columns: list[Any] | None = None  # all that its table had, where that is more than features
 
     def __repr__(self) -> str:
         return repr(self.name)
@@ -54,6 +55,10 @@ class _TableEstimator(BaseEstimator):
         if trial is None or experiment is None:
             raise InputError("this file does not say how its model was fitted; run `fit` again")
         frame = self._table(X)
+        if self.recipe.columns:
+            frame = frame.loc[
+                :, frame.columns.isin([*self.recipe.columns, experiment.sample_weight])
+            ]
         absent: dict[str, Any] = {
             role: "none"
             for role in ("group", "time")
@@ -116,7 +121,15 @@ def estimator_of(model: FittedModel) -> TableClassifier | TableRegressor:
     experiment = Experiment(**about["experiment"]) if trial else None
     supplied = replace(model.supplied, frames={}, cv=None)
     has_probabilities = hasattr(predictor.estimator, "predict_proba")
-    recipe = Recipe(about["trial"], trial, experiment, supplied, model.features, has_probabilities)
+    recipe = Recipe(
+        about["trial"],
+        trial,
+        experiment,
+        supplied,
+        model.features,
+        has_probabilities,
+        about.get("columns"),
+    )
     return (TableClassifier if model.saved.target.classes else TableRegressor)(recipe).holding(
         model
     )
