@@ -17,6 +17,7 @@ lazy from wineeval.workflows.report import render
 lazy from wineeval.workflows.run import evaluate
 lazy from wineeval.workflows.stored_run import Run, load_run
 lazy from wineeval.workflows.study import run_study
+lazy from wineeval.workflows.suite import run_suite
 lazy from wineeval.workflows.throughput import throughput
 
 __version__ = "0.2.0"
@@ -42,5 +43,6 @@ __all__ = [
     "register_metric",
     "render",
     "run_study",
+    "run_suite",
     "throughput",
 ]

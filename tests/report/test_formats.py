@@ -114,13 +114,19 @@ def test_markdown_is_cut_to_size_with_the_best_in_bold_and_the_protocol(red_run)
     assert "5 stratified folds, identical rows grouped, seed 0" in text
 
 
-def test_runs_side_by_side_rank_the_trials_that_all_have():
+def test_runs_side_by_side_rank_every_model():
     table = noise([0.0] * 200)
     runs = [
-        evaluate(table.assign(y=table["x0"]), models="dummy,linear,tree,svm", out="straight"),
+        evaluate(
+            table.assign(y=table["x0"]),
+            models="dummy,linear,tree,svm",
+            features="*,x0",
+            out="straight",
+        ),
         evaluate(table.assign(y=table["x0"] ** 2 > 1), models="dummy,tree,svm,gnb", out="bent"),
     ]
     found = pd.read_csv(io.StringIO(wineeval.render(*runs, format="csv")), index_col="trial")
-    assert list(found) == ["straight", "bent", "mean_rank"]
-    assert found["mean_rank"].dropna().to_dict() == {"tree": 1, "svm": 2, "dummy": 3}
+    assert list(found)[:7] == ["model", "mean_rank", "wins", "losses", "tables", "straight", "bent"]
+    assert found["mean_rank"]["tree"] < found["mean_rank"]["svm"] < found["mean_rank"]["dummy"] == 4
+    assert found["tables"]["gnb"] == 1
     assert "bent (macro-F1)" in wineeval.render(*runs)

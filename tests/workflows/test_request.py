@@ -71,7 +71,7 @@ def test_the_keywords_are_the_flags_and_are_typed_and_documented(command, cli, c
     keywords = inspect.signature(function).parameters
     places = {"self", "data", "base", "new", "run", "runs"}
     shown_how = {"format", "plots", "junit", "all", "top", "columns"} - keywords.keys()
-    own_function = {"study", "trust", "update", "block", "check"} - keywords.keys()
+    own_function = {"study", "suite", "trust", "update", "block", "check"} - keywords.keys()
     assert keywords.keys() - places - {"y", "cv"} == flags - places - shown_how - own_function
     for name, keyword in keywords.items():
         assert keyword.kind != keyword.VAR_KEYWORD

@@ -147,6 +147,7 @@ def _parsers() -> tuple[_Parser, dict[str, _Parser]]:
 
     run.table()
     run.add_argument("--study", metavar="NAME", help="a study from `list`, or its TOML file")
+    run.add_argument("--suite", metavar="FILE.toml", help="run on each [[table]] of this file")
     run.options("the experiment", Experiment, but=Question.names())
     run.options("where", Execution)
     run.options("view", View)

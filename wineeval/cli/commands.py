@@ -19,12 +19,14 @@ from wineeval.report.report import Report
 from wineeval.report.runs import run_report
 from wineeval.store.files import write_text
 from wineeval.store.folders import open_run
+from wineeval.store.suites import suite_folder
 from wineeval.workflows.catalogue import catalogue
 from wineeval.workflows.config import IsStudyError
 from wineeval.workflows.outputs import files_of, require_apart
 from wineeval.workflows.report import build_report, timings_path, update_file
 from wineeval.workflows.request import Request
 from wineeval.workflows.run import run_request
+from wineeval.workflows.suite import suite_report
 
 DONE, REGRESSED, TRIAL_FAILED = 0, 1, 3
 
@@ -61,6 +63,10 @@ def dispatch(options: Options) -> int:
 
 
 def _run(options: Options, output: _Output) -> int:
+    if "suite" in options or suite_folder(options.get("resume")):
+        if "study" in options:
+            raise InputError("give --suite or --study, not both")
+        return output.show(suite_report(options.get("suite"), Request.of(options), output.format))
     if "study" in options:
         return output.show(
             wineeval.run_study(**{k: v for k, v in options.items() if k not in View.names()})

@@ -4,9 +4,6 @@ import math
 from collections.abc import Callable
 from dataclasses import replace
 
-import numpy as np
-import pandas as pd
-
 from wineeval.analysis.leaderboard import Board
 from wineeval.errors import require_known
 from wineeval.report.blocks import Cell, Table, cell, short
@@ -95,33 +92,6 @@ def balancing_matrix(board: Board) -> Table:
         rows[replace(trial.id, balance="none").name][trial.id.balance] = shown
     title = board.record.metrics[board.record.sort].title
     return Table([title, *balances], [[Cell(name), *row.values()] for name, row in rows.items()])
-
-
-def side_by_side(boards: dict[str, Board]) -> tuple[pd.DataFrame, Table]:
-    """Each run's sort metric. Ranks are among the trials that every run has scored."""
-    scores = {
-        name: {t.name: board.value(t) for t in board.ranked} for name, board in boards.items()
-    }
-    frame = pd.DataFrame(scores).reindex(
-        list(dict.fromkeys(trial.name for board in boards.values() for trial in board.trials))
-    )
-    signs = np.array([board.record.metrics[board.record.sort].sign for board in boards.values()])
-    frame["mean_rank"] = (frame.dropna() * signs).rank(ascending=False).mean(axis=1)
-    frame = frame.sort_values("mean_rank", kind="stable")
-    columns = []
-    for board in boards.values():
-        show = score_cells(board, board.record.sort)
-        columns.append({t.name: show(t) if t.ok else Cell(t.status) for t in board.trials})
-    rows = [
-        [
-            Cell(name),
-            *(column.get(name, Cell("")) for column in columns),
-            cell(rank, "{:.1f}".format),
-        ]
-        for name, rank in frame["mean_rank"].items()
-    ]
-    titles = [f"{name} ({b.record.metrics[b.record.sort].title})" for name, b in boards.items()]
-    return frame.rename_axis("trial").reset_index(), Table(["trial", *titles, "mean rank"], rows)
 
 
 def _places(board: Board, name: str) -> int:

@@ -1,7 +1,6 @@
 """The report on one stored run, or on several."""
 
 from collections import defaultdict
-from dataclasses import replace
 
 from wineeval.analysis.findings import findings, protocol
 from wineeval.analysis.leaderboard import Board, with_decisions
@@ -11,7 +10,6 @@ from wineeval.report.board_plots import cost_plot, intervals_plot
 from wineeval.report.board_tables import (
     balancing_matrix,
     leaderboard_table,
-    side_by_side,
     usual_columns,
 )
 from wineeval.report.report import Report
@@ -72,20 +70,6 @@ def run_report(board: Board, view: View, format: str, plots: bool = False) -> Re
     failed = any(trial.broke for trial in record.trials)
     title = f"{record.data.name}: {record.data.target.name}"
     return Report(title, blocks, {"leaderboard": frame[: view.top]}, failed)
-
-
-def runs_report(boards: dict[str, Board], view: View) -> Report:
-    frame, table = side_by_side(boards)
-    notes = ["± is half a 95% interval. Ranks are among the trials that every run has scored."]
-    notes += [protocol(board.record) for board in boards.values()]
-    said = [f"{k}: {line}" for k, board in boards.items() for line in board.record.data.decisions]
-    frame = with_decisions(frame, said)
-    blocks: list[Block] = [
-        replace(table, rows=table.rows[: view.top]),
-        *map(Paragraph, said),
-        Notes(notes),
-    ]
-    return Report(listed(boards), blocks, {"ranks": frame[: view.top]})
 
 
 def _plots(board: Board, top: int | None) -> list[Block]:

@@ -8,10 +8,12 @@ from pathlib import Path
 from wineeval.analysis.leaderboard import Board, with_metrics
 from wineeval.errors import InputError
 from wineeval.report.marked_block import is_current, update_block
+from wineeval.report.ranking import ranking_report
 from wineeval.report.report import Report
-from wineeval.report.runs import run_report, runs_report
+from wineeval.report.runs import run_report
 from wineeval.report.speeds import throughput_report
 from wineeval.store.record import RECORD
+from wineeval.store.suites import read_suite, suite_folder
 from wineeval.store.timings import holds_timings, read_timings
 from wineeval.workflows.config import PathLike
 from wineeval.workflows.keywords import (
@@ -62,14 +64,17 @@ def build_report(runs: Sequence[RunLike], format: str, plots: bool, request: Req
         raise InputError("name a run to report on")
     if len(runs) == 1 and (path := timings_path(runs[0])):
         return throughput_report(read_timings(path))
-    view, asked, stored = request.view, request.asked, [load_run(run) for run in runs]
+    folders = (
+        read_suite(home).folders(home) if len(runs) == 1 and (home := suite_folder(runs[0])) else {}
+    )
+    view, asked, stored = request.view, request.asked, [*map(load_run, folders.values() or runs)]
     boards = [
         Board(with_metrics(each, asked.metrics, asked.sort, request.supplied.scorers))
         for each in stored
     ]
-    if len(stored) == 1:
+    if len(stored) == 1 and not folders:
         return run_report(boards[0], view, format, plots)
-    return runs_report(dict(zip(_titles(stored), boards, strict=True)), view)
+    return ranking_report(dict(zip(folders or _titles(stored), boards, strict=True)), view, format)
 
 
 def timings_path(run: RunLike) -> Path | None:

@@ -63,8 +63,14 @@ class Request:
 
     @property
     def experiment(self) -> Experiment:
-        settings = _joined_settings(self.configured, self.asked)
-        return Experiment.take(self.configured.chosen() | self.asked.chosen() | settings)
+        return _overlaid(self.configured, self.asked)
+
+    def under(self, shared: Mapping[str, Any], own: Mapping[str, Any]) -> Request:
+        """With a suite's keys, and one table's, in place of a TOML file's."""
+        first, second = Experiment.take(shared), Experiment.take(own)
+        configured = _overlaid(_overlaid(self.configured, first), second)
+        named = self.supplied.named | {name.model for name in configured.models}
+        return replace(self, configured=configured, supplied=replace(self.supplied, named=named))
 
     def evaluator(self) -> Evaluator:
         return Evaluator(self.execution, self.listener)
@@ -97,6 +103,10 @@ class Request:
                 raise InputError(
                     f"--resume cannot change {flag(name)}; --extend adds to a finished run"
                 )
+
+
+def _overlaid(first: Experiment, second: Experiment) -> Experiment:
+    return Experiment.take(first.chosen() | second.chosen() | _joined_settings(first, second))
 
 
 def _joined_settings(first: Experiment, second: Experiment) -> dict[str, Any]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from contextlib import closing
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -106,6 +107,26 @@ def evaluate(
 
 
 def run_request(request: Request) -> Run:
+    plan = plan_run(request)
+    blocked = {trial: plan.setup.obstacle(trial) for trial in plan.setup.trials}
+    _require_some_fit(plan.setup, blocked | {trial.id: None for trial in plan.reused})
+    with request.evaluator() as evaluator:
+        record = carry_out(plan, evaluator)
+    _require_some_fit(plan.setup, {trial.id: (trial.status, trial.note) for trial in record.trials})
+    return Run.of(record, request.supplied)
+
+
+@dataclass(frozen=True)
+class Plan:
+    """A run that is ready to start. `folder` is None where it gets a new one."""
+
+    setup: Setup
+    folder: Path | None = None
+    earlier: Record | None = None
+    reused: Sequence[Trial] = ()
+
+
+def plan_run(request: Request) -> Plan:
     execution, supplied, folder = request.execution, request.supplied, None
     earlier = open_run(execution.extend) if execution.extend else None
     if execution.resume:
@@ -120,30 +141,22 @@ def run_request(request: Request) -> Run:
         require_same_data(earlier, setup)
     if execution.out:
         require_apart("--out", [Path(execution.out, PREDICTIONS)], tables_of(experiment))
-    _require_some_fit(
-        setup,
-        {t: setup.obstacle(t) for t in setup.trials if t not in reused} | dict.fromkeys(reused),
-    )
-    with request.evaluator() as evaluator:
-        record = record_run(evaluator, setup, folder, earlier, [*reused.values()])
-    _require_some_fit(setup, {trial.id: (trial.status, trial.note) for trial in record.trials})
-    return Run.of(record, supplied)
+    return Plan(setup, folder, earlier, [*reused.values()])
 
 
-def record_run(
-    evaluator: Evaluator,
-    setup: Setup,
-    resumed: Path | None = None,
-    earlier: Record | None = None,
-    reused: Sequence[Trial] = (),
-) -> Record:
-    """Fill a run's folder: a new one, or the one that is `resumed`."""
+def record_run(evaluator: Evaluator, setup: Setup) -> Record:
+    return carry_out(Plan(setup), evaluator)
+
+
+def carry_out(plan: Plan, evaluator: Evaluator) -> Record:
+    """Fill the run's folder."""
+    setup, earlier, reused = plan.setup, plan.earlier, plan.reused
     execution, say, start = evaluator.execution, evaluator.listener.say, _start(evaluator, setup)
     if earlier:
         start.provenance["reused_from"] = earlier.provenance
     for line in (*start.data.notes, *start.data.decisions):
         say(line)
-    folder = resumed or (Path(execution.out) if execution.out else new_folder(setup.data.name))
+    folder = plan.folder or (Path(execution.out) if execution.out else new_folder(setup.data.name))
     with locked(folder):
         if execution.out:
             require_free(folder, execution.overwrite)
