@@ -1,8 +1,14 @@
 import re
+import shutil
+import subprocess
+import sys
+from pathlib import Path
 
+import pandas as pd
 import pytest
 
-from tests.running import ROOT
+from tests.running import ROOT, evaluate, scores
+from wineeval.models import registry
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 
@@ -17,8 +23,29 @@ def test_every_link_leads_somewhere(page):
             assert anchor in [heading.lower().replace(" ", "-") for heading in headings]
 
 
-def test_the_python_example_runs():
-    [example] = re.findall(r"```python\n(.*?)```", (ROOT / "docs/python.md").read_text(), re.DOTALL)
+def blocks(page, language):
+    return re.findall(rf"```{language}\n(.*?)```", (ROOT / "docs" / page).read_text(), re.DOTALL)
+
+
+def test_the_python_examples_run():
     names = {}
-    exec(example, names)
+    exec("".join(blocks("python.md", "python")), names)
     assert (len(names["board"]), len(names["answers"])) == (12, 4898)
+    assert names["importances"].importances_mean.max() > 0
+
+
+def test_the_tutorial_runs():
+    shutil.copytree(ROOT / "docs/tutorial", ".", dirs_exist_ok=True)
+    for line in "".join(blocks("tutorial.md", "sh")).splitlines():
+        command = re.sub("^wineeval", lambda _: f'"{sys.executable}" -m wineeval', line)
+        done = subprocess.run(command, shell=True, capture_output=True, text=True)
+        assert done.returncode == int(line.partition("# exits with ")[2] or 0), done.stderr
+    assert list(pd.read_csv("answers.csv")) == ["order_id", "prediction", "p_no", "p_yes"]
+    assert "<table>" in Path("report.html").read_text()
+
+
+def test_the_example_of_adding_a_model_works(monkeypatch):
+    names = dict(vars(registry))
+    exec(*blocks("development.md", "python"), names)
+    monkeypatch.setitem(registry.MODELS, "ridge", names["ridge"])
+    assert scores(evaluate("red", kind="regress", models="ridge+tune"), "r2")["ridge+tune"] > 0.3
