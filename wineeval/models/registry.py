@@ -7,6 +7,7 @@ from wineeval.models.ann.spec import HIDDEN
 from wineeval.models.best_subset import BestSubsetModel
 from wineeval.models.boosting import XgboostModel
 from wineeval.models.estimator import EstimatorModel
+from wineeval.models.forest import ForestModel
 from wineeval.models.model import Model
 from wineeval.models.naive_bayes import NaiveBayesModel
 from wineeval.models.ordinal import OrdinalForestModel
@@ -54,7 +55,7 @@ MODELS: dict[str, Model] = {
         space={**_LEAVES, "max_depth": [None, 3, 4, 6, 8, 12]},
         pace=0.006,
     ),
-    "forest": EstimatorModel(
+    "forest": ForestModel(
         "random forest",
         input="unscaled",
         classifier="sklearn.ensemble:RandomForestClassifier",
@@ -62,7 +63,7 @@ MODELS: dict[str, Model] = {
         space=_FOREST,
         pace=0.16,
     ),
-    "extra-trees": EstimatorModel(
+    "extra-trees": ForestModel(
         "extremely randomised trees",
         input="unscaled",
         classifier="sklearn.ensemble:ExtraTreesClassifier",

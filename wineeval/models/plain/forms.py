@@ -79,6 +79,7 @@ _CONVERTERS: frozendict[str, Callable[[Any], Any]] = frozendict(
         for family in ("DecisionTree", "RandomForest", "ExtraTrees")
         for kind in ("Classifier", "Regressor")
     },
+    Grove=Trees.of,
     DummyClassifier=_dummy,
     DummyRegressor=lambda dummy: Constant(dummy.constant_.ravel().astype(float)),
     GaussianNB=lambda model: Gaussians(model.theta_, model.var_, model.class_prior_),
