@@ -167,6 +167,13 @@ def test_many_categories_and_a_gap_that_only_test_rows_have():
     assert scores(run, "r2")["ridge"] > 0.99
 
 
+def test_a_new_row_with_a_gap_is_answered_though_training_had_none():
+    table, models = noise([0, 1] * 20), {"m": LogisticRegression()}
+    model = wineeval.fit(evaluate(table, models=models, jobs=1), data=table, models=models)
+    gappy, filled = (table[:1].assign(x0=x0) for x0 in (np.nan, table.x0.median()))
+    pd.testing.assert_frame_equal(model.predict(gappy), model.predict(filled))
+
+
 def test_a_failure_that_no_preparation_cures_names_its_cause():
     with pytest.raises(Exception, match=r"could not convert.*encoded as numbers.*Negative values"):
         fitted(MultinomialNB(), load(mixed(100), features="real0,town"))

@@ -24,14 +24,15 @@ class Handover:
     """The model gets `columns`, of which the `blank` ones hold zeros and only keep a place.
 
     `text` is what becomes of columns that are not numbers: "kept", "category", "encoded" (by
-    `encoder`) or "alone" (a Series). `fills` has each column's value for a gap, by position.
-    `array` is a dtype, where the model gets no DataFrame.
+    `encoder`) or "alone" (a Series). `fills` has each column's value for a gap, by position, to
+    use if it `is_filled`. `array` is a dtype, where the model gets no DataFrame.
     """
 
     columns: list[OwnColumn]
     blank: list[str] = field(default_factory=list)
     text: str = "kept"
-    fills: list[Any] | None = None
+    is_filled: bool = False
+    fills: list[Any] = field(default_factory=list)
     array: str | None = None
     encoder: Preparer | None = None
 
@@ -42,13 +43,13 @@ class Handover:
     def changes(self) -> list[str]:
         said = {
             _TEXT_NOTES.get(self.text, ""): self.text != "kept",
-            "gaps filled": self.fills is not None,
+            "gaps filled": self.is_filled,
             f"a {self.array} array": self.array is not None,
         }
         return [change for change, is_made in said.items() if is_made]
 
     def ways(self, table: pd.DataFrame) -> Iterator[Handover]:
-        """Those that differ on this table, the least changed first. `fills` is yet to learn."""
+        """Those that differ on this table, the least changed first."""
         given = table[[column.read.name for column in self.needed]]
         words = [name for name in given if not is_number(given[name])]
         has_gaps = any(_gaps(given[name]).any() for name in given)
@@ -56,10 +57,11 @@ class Handover:
         texts += ["alone"] * (given.shape[1] == len(words) == 1)
         texts += ["category"] * any(given[name].dtype != "category" for name in words)
         texts += ["encoded"] * bool(words)
-        filling: list[Any] = [None, []] if has_gaps else [None]
         for array in (None, "float64", "float32"):
-            for text, fills in product(texts[-1:] if array else texts, filling):
-                yield replace(self, text=text, fills=fills, array=array)
+            for text, is_filled in product(
+                texts[-1:] if array else texts, sorted({False, has_gaps})
+            ):
+                yield replace(self, text=text, is_filled=is_filled, array=array)
 
     def learn(
         self, table: pd.DataFrame, coded: Floats, schema: Schema, encoded: Floats | None
@@ -67,9 +69,7 @@ class Handover:
         """With its fills, and these training rows as it hands them over. `encoded` is what the
         encoder made of them while it learned."""
         frame = self._converted(table, coded, schema, encoded)
-        learned = self
-        if self.fills is not None:
-            learned = replace(self, fills=[_fill_for(values) for _, values in frame.items()])
+        learned = replace(self, fills=[_fill_for(values) for _, values in frame.items()])
         return learned, learned._finished(frame)
 
     def apply(self, table: pd.DataFrame, coded: Floats, schema: Schema) -> Any:
@@ -112,7 +112,7 @@ class Handover:
         return outputs
 
     def _finished(self, frame: pd.DataFrame) -> Any:
-        for name, fill in zip(frame.columns, self.fills or (), strict=False):
+        for name, fill in zip(frame.columns, self.fills, strict=True) if self.is_filled else ():
             if fill is not None and (gaps := _gaps(frame[name])).any():
                 values = frame[name].astype(float) if is_number(frame[name]) else frame[name]
                 frame[name] = values.mask(gaps, fill)
@@ -141,10 +141,10 @@ def _gaps(values: pd.Series) -> Any:
 
 
 def _fill_for(values: pd.Series) -> Any:
-    present = values[~_gaps(values)]
     if is_number(values):
-        return float(present.astype(float).median()) if len(present) else 0.0
+        numbers = values.to_numpy(float, na_value=np.nan)
+        return float(np.median(numbers[known])) if (known := np.isfinite(numbers)).any() else 0.0
     if pd.api.types.infer_dtype(values) == "string":
         return ""
-    commonest = present.mode().tolist()[:1]
+    commonest = values.mode().tolist()[:1]
     return next((value for value in commonest if isinstance(value, str | int | float)), None)

@@ -120,7 +120,8 @@ class OwnModel(EstimatorModel):
                 estimator if len(present) != 1 else None,
                 *(sample.preparer, target.n_classes, present, False, handover, labels),
             ).in_its_class_order()
-            _try_out(predictor, data, sample.source)
+            if handover:  # some models look at their rows only when they predict
+                predictor.predict_rows(data, sample.source[:_TRIED_ROWS])
         notes = [sample.note] if sample.note else []
         if handover:
             notes += _said_of(handover, recode)
@@ -166,20 +167,6 @@ def _groups(data: Dataset, rows: Ints) -> Any:
         if np.array_equal(pd.factorize(own)[0], pd.factorize(data.groups[rows])[0]):
             return own.to_numpy()
     return data.groups[rows]
-
-
-def _try_out(predictor: Predictor, data: Dataset, rows: Ints) -> None:
-    """Predict a few training rows, with a gap wherever only other rows have one."""
-    if not predictor.handover or data.own is None:
-        return
-    frame, few = data.own.frame, rows[:_TRIED_ROWS]
-    table, coded, names = frame.take(few), data.x[few], data.schema.names
-    for name in (column.read.name for column in predictor.handover.needed):
-        if (gaps := frame[name].isna().to_numpy()).any() and not gaps[rows].any():
-            table[name] = table[name].mask(np.arange(len(few)) == 0)
-            if name in names:
-                coded[0, names.index(name)] = data.x[gaps.argmax(), names.index(name)]
-    predictor.predict(coded, data.schema, table)
 
 
 def _named_in(error: BaseException | None, names: dict[str, Any]) -> set[str]:

@@ -66,17 +66,24 @@ class Predictor:
         return self.predict(data.x[rows], data.schema, self.table(data, rows))
 
     def predict(self, coded: Floats, schema: Schema, table: pd.DataFrame | None = None) -> Output:
-        if self.handover:
-            assert table is not None
-            x = self.handover.apply(table, coded, schema)
-        else:  # a model of format 1 may have neither
+        if self.handover is None:  # a model of format 1 may have no preparer either
             x = self.preparer.transform(coded) if self.preparer else schema.frame(coded)
+            return self._answers(x)
+        assert table is not None
+        try:
+            return self._answers(self.handover.apply(table, coded, schema))
+        except Exception:  # new rows may have gaps where training had none
+            if self.handover.is_filled or not table.isna().any(axis=None):
+                raise
+        return self._answers(replace(self.handover, is_filled=True).apply(table, coded, schema))
+
+    def _answers(self, x: Any) -> Output:
         if not self.n_classes:
-            return Output(_checked(self.estimator.predict(x), len(coded)))
+            return Output(_checked(self.estimator.predict(x), len(x)))
         if self.estimator is None:
-            return Output.of_probabilities(self._widened(np.ones((len(coded), 1)), 0))
+            return Output.of_probabilities(self._widened(np.ones((len(x), 1)), 0))
         if hasattr(self.estimator, "predict_proba"):
-            given = _probabilities(self.estimator.predict_proba(x), len(coded), len(self.present))
+            given = _probabilities(self.estimator.predict_proba(x), len(x), len(self.present))
             scores = self._widened(given, 0)
             return Output(scores.argmax(axis=1) if self.by_argmax else self._hard(x), scores, True)
         if hasattr(self.estimator, "codes_and_decisions"):
