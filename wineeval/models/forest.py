@@ -28,7 +28,7 @@ class ForestModel(EstimatorModel):
         size, is_exact = len(y), estimator.bootstrap or weight is None
         same = _copies(x, y) if is_exact and _counts_no_rows(settings, y) else np.arange(size)
         first = np.unique(same, return_index=True)[1]
-        x, y = np.asfortranarray(x[first], np.float32), y[first]  # a split reads one column
+        x, y = x[first].astype(np.float32), y[first]
         random = np.random.RandomState(estimator.random_state)
         shares, trees = None if weight is None else weight / np.sum(weight), []
         with config_context(skip_parameter_validation=True, assume_finite=True):
