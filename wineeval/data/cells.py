@@ -15,7 +15,7 @@ _NOT_PLAIN = (list, tuple, set, dict, np.ndarray, bytes, complex)
 
 
 @dataclass
-class Column:
+class RawColumn:
     name: str
     values: pa.ChunkedArray  # strings, or the type that the source gave
     decimal: str | None = None  # known where the strings were written from real numbers
@@ -25,7 +25,7 @@ class Column:
 
 @dataclass
 class Cells:
-    columns: list[Column]
+    columns: list[RawColumn]
     places: np.ndarray  # each row's number in the source, for messages
     place_word: str = "row"
     notes: list[str] = field(default_factory=list)
@@ -38,12 +38,14 @@ class Cells:
         return {c.name: c.original.iloc[kept] for c in self.columns if c.original is not None}
 
 
-def column_from_series(name: str, series: pd.Series, decimal: str | None) -> Column:
+def column_from_series(name: str, series: pd.Series, decimal: str | None) -> RawColumn:
     """A DataFrame's or a sheet's column. Mixed values become strings, to be typed like a CSV's."""
     if isinstance(series.dtype, pd.CategoricalDtype):
         levels = column_from_series(name, series.cat.categories.to_series(), ".").values
         codes = series.cat.codes.to_numpy()
-        return Column(name, as_strings(levels).take(pa.array(codes, mask=codes < 0)), labels=True)
+        return RawColumn(
+            name, as_strings(levels).take(pa.array(codes, mask=codes < 0)), labels=True
+        )
     if isinstance(series.dtype, pd.SparseDtype):
         series = series.sparse.to_dense()
     if isinstance(series.dtype, pd.PeriodDtype):
@@ -53,7 +55,7 @@ def column_from_series(name: str, series: pd.Series, decimal: str | None) -> Col
     if is_typed or content in ("string", "floating", "boolean", "timedelta"):
         values = pa.chunked_array(pa.array(series, from_pandas=True))
         if not pa.types.is_nested(values.type) and "binary" not in str(values.type):
-            return Column(name, values)
+            return RawColumn(name, values)
     cells = series.dropna()
     types = set(map(type, cells))
     if any(issubclass(cell_type, _NOT_PLAIN) for cell_type in types):
@@ -61,7 +63,7 @@ def column_from_series(name: str, series: pd.Series, decimal: str | None) -> Col
     mark = (decimal or ".") if any(issubclass(cell_type, _REAL) for cell_type in types) else None
     strings = np.full(len(series), None)
     strings[series.notna().to_numpy()] = [spell(cell, mark or ".") for cell in cells]
-    return Column(name, pa.chunked_array([pa.array(strings, pa.large_string())]), mark)
+    return RawColumn(name, pa.chunked_array([pa.array(strings, pa.large_string())]), mark)
 
 
 def spell(cell: object, decimal: str = ".") -> str:

@@ -12,7 +12,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from wineeval.data import dates, spellings
-from wineeval.data.cells import UNNAMED, Cells, Column, as_strings
+from wineeval.data.cells import UNNAMED, Cells, RawColumn, as_strings
 from wineeval.data.spellings import matches
 from wineeval.errors import InputError
 from wineeval.experiment import Reading
@@ -66,7 +66,7 @@ class _Typist:
 
     def __init__(
         self,
-        column: Column,
+        column: RawColumn,
         cells: Cells,
         reading: Reading,
         kind: ColumnKind | None = None,

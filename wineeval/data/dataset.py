@@ -11,7 +11,7 @@ import pandas as pd
 
 from wineeval.data.moments import moments, time_columns
 from wineeval.data.own_table import OwnTable
-from wineeval.data.read import Table
+from wineeval.data.read import TypedTable
 from wineeval.data.schema import Floats, Ints, Schema
 from wineeval.data.screen import is_text, names_rows, unusable_columns
 from wineeval.data.tables import (
@@ -82,7 +82,7 @@ class Dataset:
 
 
 def load_dataset(
-    question: Question, frames: Frames | None = None, table: Table | None = None
+    question: Question, frames: Frames | None = None, table: TypedTable | None = None
 ) -> Dataset:
     """As asked, with no search for leaks. `frames` holds the tables that come from memory, under
     "data" and "test". `table` is the data, where it has been read already."""
@@ -92,7 +92,7 @@ def load_dataset(
 
 
 def dataset_and_rows(
-    question: Question, frames: Frames, table: Table
+    question: Question, frames: Frames, table: TypedTable
 ) -> tuple[Dataset, pd.DataFrame]:
     """The dataset, and its rows with every column but the target, features or not."""
     frame, notes = table.frame, list(table.notes)

@@ -12,7 +12,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow.csv import ConvertOptions, ParseOptions, ReadOptions, read_csv
 
-from wineeval.data.cells import Cells, Column
+from wineeval.data.cells import Cells, RawColumn
 from wineeval.data.header import Row, find_header, first_rows, usual_length
 from wineeval.data.limits import check_shape
 from wineeval.data.spellings import matches
@@ -52,7 +52,7 @@ def read_delimited(text: bytes, reading: Reading) -> Cells:
     table, lines = read or _read_row_by_row(text, sep, header.last_line, len(names), longest)
     if len(names) > len(header.cells) and not _are_row_names(table.column(0)):
         raise _ragged(body[0], len(header.cells))
-    columns = [Column(name, values) for name, values in zip(names, table.columns, strict=True)]
+    columns = [RawColumn(name, values) for name, values in zip(names, table.columns, strict=True)]
     return Cells(columns, lines, "line", notes, points_are_decimal=sep != ";")
 
 

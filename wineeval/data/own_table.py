@@ -11,7 +11,7 @@ import pyarrow as pa
 
 from wineeval.data.cells import Cells, as_strings, column_from_series
 from wineeval.data.columns import kind_of
-from wineeval.data.read import Table
+from wineeval.data.read import TypedTable
 from wineeval.data.schema import Column, Ints, Schema
 from wineeval.data.spellings import tidy
 from wineeval.data.target import Target, Values
@@ -99,7 +99,7 @@ class OwnTable:
     @classmethod
     def of(
         cls,
-        table: Table,
+        table: TypedTable,
         test: Cells | None,
         typed: pd.DataFrame,
         schema: Schema,
@@ -162,7 +162,11 @@ def own_rows(columns: list[OwnColumn], typed: pd.DataFrame, cells: Cells) -> pd.
 
 
 def _described(
-    table: Table, typed: pd.DataFrame, schema: Schema, left_out: dict[str, str], question: Question
+    table: TypedTable,
+    typed: pd.DataFrame,
+    schema: Schema,
+    left_out: dict[str, str],
+    question: Question,
 ) -> list[tuple[Column, Role]]:
     found: dict[str, tuple[Column, Role]] = {c.name: (c, "feature") for c in schema.columns}
     if not question.features or "*" in question.features:

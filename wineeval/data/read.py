@@ -43,7 +43,7 @@ _UNSCORED: Any = {"steps": 1, "chunk_size": 1, "threshold": math.inf, "preemptiv
 
 
 @dataclass(frozen=True)
-class Table:
+class TypedTable:
     """Typed columns under a RangeIndex, notes on what was not obvious, and each column's style."""
 
     frame: pd.DataFrame
@@ -54,7 +54,7 @@ class Table:
 
 def read_table(
     source: Source, reading: Reading | None = None, kinds: Mapping[str, ColumnKind] | None = None
-) -> Table:
+) -> TypedTable:
     """Read a table; docs/files.md has the rules. `kinds` forces the named columns to a kind.
 
     Numbers are float64, or int64 when all are whole and present. Booleans are "boolean", dates are
@@ -65,7 +65,7 @@ def read_table(
         cells = read_cells(source, reading)
         known = {name: (kind, Style()) for name, kind in (kinds or {}).items()}
         frame, styles = type_columns(cells, reading, known, getattr(reading, "drop", ()))
-    return Table(frame, tuple(cells.notes), styles, cells.originals())
+    return TypedTable(frame, tuple(cells.notes), styles, cells.originals())
 
 
 @contextmanager

@@ -9,7 +9,7 @@ from wineeval.data.cells import Cells
 from wineeval.data.columns import ColumnKind, kind_of
 from wineeval.data.labels import tidy_target
 from wineeval.data.new_rows import layout_of, read_new_rows
-from wineeval.data.read import Source, Table, read_table
+from wineeval.data.read import Source, TypedTable, read_table
 from wineeval.data.schema import Column, Schema
 from wineeval.data.screen import lookalike_labels
 from wineeval.data.shift import typical_of
@@ -32,10 +32,10 @@ def source_of(name: str, frame: pd.DataFrame | None) -> Source:
     return name
 
 
-def open_table(name: str, frame: pd.DataFrame | None, question: Question) -> Table:
+def open_table(name: str, frame: pd.DataFrame | None, question: Question) -> TypedTable:
     """The table that a model learns from."""
     if frame is None and name in WINE:
-        return Table(load_wine(name), ())
+        return TypedTable(load_wine(name), ())
     kinds: dict[str, ColumnKind] = {}
     if question.na_label == "class" and question.target:  # also among numbers, where NA is a gap
         kinds[question.target] = "text"
@@ -56,7 +56,7 @@ def without_gaps(frame: pd.DataFrame, needed: list[str], notes: list[str]) -> pd
 
 
 def with_test_table(
-    source: Table,
+    source: TypedTable,
     frame: pd.DataFrame,
     needed: list[str],
     question: Question,
@@ -100,7 +100,9 @@ def lookalikes(frame: pd.DataFrame, names: list[str]) -> list[str]:
     return [f"labels that look alike are kept apart: {'; '.join(shown)}"] if shown else []
 
 
-def labelled_rows(table: Table, target: str, question: Question, notes: list[str]) -> pd.DataFrame:
+def labelled_rows(
+    table: TypedTable, target: str, question: Question, notes: list[str]
+) -> pd.DataFrame:
     """The rows that have a target, under their row numbers."""
     frame = table.frame
     if kind_of(frame[target]) == "text":
@@ -109,12 +111,12 @@ def labelled_rows(table: Table, target: str, question: Question, notes: list[str
     return without_gaps(frame, [target], notes)
 
 
-def schema_of(table: Table, features: pd.DataFrame, given: pd.DataFrame | None) -> Schema:
+def schema_of(table: TypedTable, features: pd.DataFrame, given: pd.DataFrame | None) -> Schema:
     """`features` are columns of the table, and `given` the user's own DataFrame."""
     columns = Schema.of(features, given).columns
     return Schema([_remembering(column, table, features) for column in columns])
 
 
-def _remembering(column: Column, table: Table, rows: pd.DataFrame) -> Column:
+def _remembering(column: Column, table: TypedTable, rows: pd.DataFrame) -> Column:
     style = table.styles.get(column.name, {})
     return replace(column, style=style, typical=typical_of(rows[column.name]))

@@ -21,7 +21,7 @@ from wineeval.workflows.predict import FittedModel
 
 
 @dataclass(frozen=True, repr=False)
-class Recipe:
+class Instructions:
     """How to fit a trial. `experiment` is None where the saved file does not say."""
 
     name: str
@@ -42,22 +42,22 @@ class Recipe:
 class _TableEstimator(BaseEstimator):
     model_: FittedModel
 
-    def __init__(self, recipe: Recipe) -> None:
-        self.recipe = recipe
+    def __init__(self, instructions: Instructions) -> None:
+        self.instructions = instructions
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """The group, time and weight columns count where `X` has them."""
         trial, experiment, supplied = (
-            self.recipe.trial,
-            self.recipe.experiment,
-            self.recipe.supplied,
+            self.instructions.trial,
+            self.instructions.experiment,
+            self.instructions.supplied,
         )
         if trial is None or experiment is None:
             raise InputError("this file does not say how its model was fitted; run `fit` again")
         frame = self._table(X)
-        if self.recipe.columns:
+        if self.instructions.columns:
             frame = frame.loc[
-                :, frame.columns.isin([*self.recipe.columns, experiment.sample_weight])
+                :, frame.columns.isin([*self.instructions.columns, experiment.sample_weight])
             ]
         absent: dict[str, Any] = {
             role: "none"
@@ -98,13 +98,13 @@ class _TableEstimator(BaseEstimator):
 
     def _table(self, X: Any) -> pd.DataFrame:
         """An array as wide as the features holds them in their order."""
-        frame, names = as_frame(X), self.recipe.features
+        frame, names = as_frame(X), self.instructions.features
         is_bare = not hasattr(X, "columns") and frame.shape[1] == len(names)
         return frame.set_axis(names, axis=1) if is_bare else frame
 
 
 class TableClassifier(ClassifierMixin, _TableEstimator):
-    @available_if(lambda self: self.recipe.has_probabilities)  # type: ignore[untyped-decorator]
+    @available_if(lambda self: self.instructions.has_probabilities)  # type: ignore[untyped-decorator]
     def predict_proba(self, X: Any) -> Any:
         """[row, class], in the order of `classes_`."""
         answers = self._answers(X)
@@ -121,7 +121,7 @@ def estimator_of(model: FittedModel) -> TableClassifier | TableRegressor:
     experiment = Experiment(**about["experiment"]) if trial else None
     supplied = replace(model.supplied, frames={}, cv=None)
     has_probabilities = hasattr(predictor.estimator, "predict_proba")
-    recipe = Recipe(
+    instructions = Instructions(
         about["trial"],
         trial,
         experiment,
@@ -130,6 +130,6 @@ def estimator_of(model: FittedModel) -> TableClassifier | TableRegressor:
         has_probabilities,
         about.get("columns"),
     )
-    return (TableClassifier if model.saved.target.classes else TableRegressor)(recipe).holding(
-        model
-    )
+    return (TableClassifier if model.saved.target.classes else TableRegressor)(
+        instructions
+    ).holding(model)
