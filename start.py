@@ -53,8 +53,8 @@ def install(python: str, packages: list[str]) -> None:
             sys.exit(f"{done.stderr}\npip could not install {' '.join(arguments)}")
         return not done.returncode
 
-    # On Linux, PyPI's torch is a CUDA build of several GB. It serves where no other can be had.
-    if sys.platform == "linux" and packages != ["tox"]:
+    # Only the tests need torch. On Linux, PyPI's is a CUDA build of several GB, so it comes last.
+    if sys.platform == "linux" and ".[dev]" in packages:
         [pinned] = re.findall(r"^torch==\S+", CONSTRAINTS.read_text(), re.MULTILINE)
         if not pip("--no-deps", f"{pinned}+cpu", needed=False):
             impatient = ("--retries", "1", "--timeout", "10", "--index-url", TORCH_CPU_INDEX)

@@ -41,3 +41,23 @@ def with_memory(*command):
             continue
     assert not running.returncode
     return time.perf_counter() - started, peak / 1e6
+
+
+def report(benchmark, title, theirs, ours, target):
+    benchmark.extra_info |= {"yardstick_s": theirs, "ratio": theirs / ours}
+    print(f"\n{title}: {theirs:.4g} s against {ours:.4g} s, {theirs / ours:.1f}x (target {target})")
+    assert theirs / ours >= (target or 1)
+
+
+def by_turns(benchmark, title, theirs, ours, rounds, target):
+    """The machine's speed drifts, so the sides alternate, and the median pair stands for all."""
+    pairs = []
+    benchmark.pedantic(lambda: pairs.append((theirs(), ours())), rounds=rounds)
+    pairs.sort(key=lambda pair: pair[0] / pair[1])
+    print("\nratios:", *(f"{slow / fast:.1f}" for slow, fast in pairs), end="")
+    report(benchmark, title, *pairs[len(pairs) // 2], target)
+
+
+def median_of(benchmark, work, rounds=3):
+    benchmark.pedantic(work, rounds=rounds)
+    return benchmark.stats["median"]

@@ -1,9 +1,13 @@
 """Made-up members for the trainer's tests."""
 
 import numpy as np
+import pytest
+import torch
 
+from wineeval.models.ann import trainer
 from wineeval.models.ann.spec import HIDDEN, Member, Settings
-from wineeval.models.ann.trainer import train
+
+needs_card = pytest.mark.skipif(not torch.cuda.is_available(), reason="no CUDA card")
 
 
 def make_member(
@@ -24,9 +28,16 @@ def make_member(
 
 
 def train_in_order(members, **options):
-    results = list(train(members, **options))
+    results = list(trainer.train(members, **options))
     assert sorted(index for index, _ in results) == list(range(len(members)))
     return [trained for _, trained in sorted(results, key=lambda result: result[0])]
+
+
+def stack_on_the_cpu(monkeypatch):
+    """Until the test ends, members are stacked in torch as they would be on a card."""
+    plan = trainer._plan_stacks
+    monkeypatch.setattr(trainer, "_WIDE_WEIGHTS", 0)
+    monkeypatch.setattr(trainer, "_plan_stacks", lambda members, _: plan(members, "cuda"))
 
 
 def outputs(trained, x):

@@ -1,4 +1,4 @@
-"""The stack trains the real network: `nn.Sequential` under autograd and `torch.optim.Adam`."""
+"""Each trainer trains the real network: `nn.Sequential` under autograd and `torch.optim.Adam`."""
 
 import copy
 import math
@@ -10,13 +10,19 @@ import torch
 from torch import nn
 
 from tests.benchmarks.stock_loop import build_network
-from tests.models.ann.members import make_member, outputs, train_in_order
+from tests.models.ann.members import (
+    make_member,
+    needs_card,
+    outputs,
+    stack_on_the_cpu,
+    train_in_order,
+)
 from wineeval.models.ann.batches import BatchStream
+from wineeval.models.ann.devices import training_mode
 from wineeval.models.ann.layout import Layout
 from wineeval.models.ann.spec import HIDDEN
 
-needs_card = pytest.mark.skipif(not torch.cuda.is_available(), reason="no CUDA card")
-DEVICES = ["cpu", pytest.param("cuda", marks=[pytest.mark.cuda, needs_card])]
+TRAINERS = ["compiled", "stacked", pytest.param("cuda", marks=[pytest.mark.cuda, needs_card])]
 
 
 def paired_arrays(network, module):
@@ -59,6 +65,7 @@ def loss_of(member, output, y, rows=None):
     return (squares * weight).sum() / weight.sum() if weighted else squares.mean()
 
 
+@training_mode("cpu")  # several threads crawl on a busy machine
 def train_plainly(member):
     settings, module, stream = member.settings, initial_module(member), BatchStream(member)
     optimiser = torch.optim.Adam(
@@ -100,10 +107,10 @@ def train_plainly(member):
     return kept, history, steps
 
 
-@pytest.mark.parametrize("device", DEVICES)
+@pytest.mark.parametrize("trainer", TRAINERS)
 @pytest.mark.parametrize("n_classes", [3, 0])
 @pytest.mark.parametrize("hidden", [*HIDDEN.values(), (7, 5, 3), (9,)], ids=str)
-def test_each_member_matches_a_plain_torch_network(hidden, n_classes, device):
+def test_each_member_matches_a_plain_torch_network(hidden, n_classes, trainer, monkeypatch):
     shape = {"hidden": hidden, "n_classes": n_classes}
     stopping = {"patience": 2, "max_epochs": 90, "learning_rate": 0.01}
     members = [
@@ -113,9 +120,13 @@ def test_each_member_matches_a_plain_torch_network(hidden, n_classes, device):
         make_member(130, 4, **shape, **stopping, n_valid=70, min_steps=90),
         make_member(27, 5, **shape, **stopping, n_valid=9),
     ]
-    results = train_in_order(members, dtype=torch.float64, device=device)
+    if trainer == "stacked":
+        stack_on_the_cpu(monkeypatch)
+    device = "cuda" if trainer == "cuda" else "cpu"
+    results = train_in_order(members, dtype="float64", device=device)
 
-    assert [trained.stack_size for trained in results] == [4, 4, 4, 4, 1]
+    assert {trained.device for trained in results} == {device}
+    assert [each.stack_size for each in results] == [1 if trainer == "compiled" else 4] * 4 + [1]
     assert results[2].epochs < 90, "no member stopped early"
     for member, trained in zip(members, results, strict=True):
         module, history, steps = train_plainly(member)
@@ -130,6 +141,39 @@ def test_each_member_matches_a_plain_torch_network(hidden, n_classes, device):
             output.softmax(1) if n_classes else output[:, 0] * member.y.std() + member.y.mean()
         )
         np.testing.assert_allclose(outputs(trained, member.x), expected, rtol=1e-6, atol=1e-7)
+
+
+@pytest.mark.parametrize("seed", range(25))
+def test_the_kernel_matches_autograd_on_any_shape(seed, monkeypatch):
+    """Sizes fall on both sides of a vector's and a block's edges."""
+    random = np.random.default_rng(seed)
+    member = make_member(
+        random.integers(4, 150),
+        seed,
+        n_features=random.integers(1, 40),
+        n_classes=random.choice([0, 0, 1, 2, 8, 16, 17, 50]),
+        n_valid=random.integers(0, 140),
+        weighted=seed % 2,
+        hidden=random.integers(2, 50, random.integers(1, 5)).tolist(),
+        batch_size=random.integers(4, 100),
+        weight_decay=random.choice([0, 0.1]),
+        epochs=3,
+    )
+    [compiled] = train_in_order([member], dtype="float64")
+    stack_on_the_cpu(monkeypatch)
+    [expected] = train_in_order([member], dtype="float64")
+
+    np.testing.assert_allclose(outputs(compiled, member.x), outputs(expected, member.x), rtol=1e-7)
+    assert compiled.history.keys() == expected.history.keys()
+    for name, values in expected.history.items():
+        np.testing.assert_allclose(compiled.history[name], values, 1e-7, 1e-12, err_msg=name)
+
+
+@pytest.mark.parametrize("n_classes", [5, 0])
+def test_single_precision_stays_near_double(n_classes):
+    member = make_member(200, n_classes=n_classes, epochs=3)
+    [single], [double] = (train_in_order([member], dtype=kind) for kind in ("float32", "float64"))
+    np.testing.assert_allclose(outputs(single, member.x), outputs(double, member.x), rtol=1e-4)
 
 
 def test_initial_weights_fill_the_range_of_torchs_own():

@@ -1,20 +1,28 @@
-import subprocess
 import sys
+import time
 from dataclasses import replace
+from itertools import count
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
 import skops.io
 import torch
 
-from tests.models.ann.members import assert_same_result, make_member, outputs, train_in_order
+from tests.models.ann.members import (
+    assert_same_result,
+    make_member,
+    needs_card,
+    outputs,
+    stack_on_the_cpu,
+    train_in_order,
+)
 from tests.running import evaluate
 from wineeval.errors import InputError
-from wineeval.models.ann import devices, loop, trainer
+from wineeval.models.ann import compiled, stack, trainer
 from wineeval.models.ann.batches import BatchStream
 from wineeval.models.ann.network import Network
 from wineeval.models.ann.spec import Settings
-from wineeval.models.ann.stack import Stack
 
 
 @pytest.mark.parametrize("n_classes", [3, 1, 0])
@@ -59,25 +67,63 @@ def test_each_epoch_sees_each_row_once_in_a_new_order():
     assert len(np.unique(epochs, axis=0)) == 16
 
 
-def test_stacks_form_by_shape_and_stay_within_the_cache(monkeypatch):
+def test_on_the_cpu_each_network_has_its_own_time_and_trains_no_spare_step(monkeypatch):
+    run, steps = compiled.CompiledTrainer.run, []
+
+    def counted(self, rows, stops):
+        steps.append(len(rows))
+        return run(self, rows, stops)
+
+    trainer.warm_up()
+    monkeypatch.setattr(compiled.CompiledTrainer, "run", counted)
+    monkeypatch.setattr(time, "perf_counter", lambda: sum(steps))
+    results = train_in_order([make_member(300, seed, n_valid=50) for seed in range(3)])
+
+    assert [(each.stack_size, each.seconds) for each in results] == [(1, r.steps) for r in results]
+    assert sum(steps) == sum(each.steps for each in results)
+
+
+@pytest.mark.parametrize("has_torch", [True, False])
+def test_a_wide_network_goes_to_torch_where_that_is_installed(has_torch, monkeypatch):
+    def refuse(*_):
+        raise NotImplementedError
+
+    if has_torch:
+        monkeypatch.setattr(compiled.CompiledTrainer, "run", refuse)
+    else:
+        monkeypatch.setitem(sys.modules, "torch", None)
+        monkeypatch.setattr(stack.StackedTrainer, "run", refuse)
+    member = make_member(64, hidden=(2048, 1024), epochs=9)
+    [trained] = train_in_order([member])
+    assert trained.history["train_loss"][-1] < trained.history["train_loss"][0]
+
+
+def test_a_cards_stacks_form_by_shape():
     members = [
         make_member(70, epochs=1),
         make_member(90, epochs=2, learning_rate=0.1, weight_decay=0.1),
         make_member(70, epochs=1, n_features=4),
         make_member(70, epochs=1, batch_size=32),
-        *[make_member(70, epochs=1, n_classes=0)] * 5,
+        *[make_member(70, epochs=1, n_classes=0)] * 2,
+        *[make_member(1, epochs=1)] * 2,
     ]
-    assert [each.stack_size for each in train_in_order(members)] == [2, 2, 1, 1, 5, 5, 5, 5, 5]
-    monkeypatch.setattr(trainer, "_CPU_STACK_FLOATS", 100_000)
-    assert [each.stack_size for each in train_in_order(members)] == [2, 2, 1, 1, 3, 3, 3, 2, 2]
+    assert sorted(trainer._plan_stacks(members, "cuda")) == [[1, 0], [2], [3], [4, 5], [6], [7]]
 
 
-def test_a_short_member_is_yielded_first_and_time_is_shared_by_steps(monkeypatch):
-    ticks = iter(range(100))
-    monkeypatch.setattr(loop, "clock", lambda _: next(ticks))
-    members = [make_member(64, epochs=128), make_member(64, epochs=64)]
-    # Setting up and each of the two rounds take one tick.
-    assert [(i, each.seconds) for i, each in trainer.train(members)] == [(1, 1.0), (0, 2.0)]
+@pytest.mark.parametrize("hidden", [(32, 16), (16, 32, 64, 16), (1000, 10)])
+def test_a_cards_stack_stays_within_a_kernels_grid(hidden):
+    stacks = trainer._plan_stacks([make_member(64, hidden=hidden)] * 5000, "cuda")
+    assert 30_000 < max(map(len, stacks)) * max(hidden) <= 65_535
+
+
+def test_a_short_member_is_yielded_first_and_a_stacks_time_is_shared_by_steps(monkeypatch):
+    stack_on_the_cpu(monkeypatch)
+    ticks = iter(range(0, 300, 3))
+    monkeypatch.setattr(trainer, "_ROUND_FLOATS", 0)
+    monkeypatch.setattr(trainer, "time", Mock(perf_counter=lambda: next(ticks), monotonic=float))
+    members = [make_member(64, epochs=32), make_member(64, epochs=8)]
+    # Each of the two rounds of 16 steps takes 3 seconds.
+    assert [(i, each.seconds) for i, each in trainer.train(members)] == [(1, 1.0), (0, 5.0)]
 
 
 def test_progress_rises_to_one(monkeypatch):
@@ -92,66 +138,80 @@ def test_progress_rises_to_one(monkeypatch):
 
 
 def limit_memory(monkeypatch, fits):
-    """Make a round run out of memory unless `fits(members in the stack, steps done)`."""
-    run_round = loop.StackLoop.run_round
+    """Make a stack's step run out of memory unless `fits(members in the stack, steps so far)`."""
+    stack_on_the_cpu(monkeypatch)
+    trainer._warm_up(True, "cpu", "float64")
+    step, steps = stack.StackedTrainer._step, count()
 
     def limited(self):
-        if not fits(len(self.courses), self._steps_done):
+        if not fits(len(self._rows), next(steps)):
             raise torch.OutOfMemoryError
-        return run_round(self)
+        return step(self)
 
-    monkeypatch.setattr(loop.StackLoop, "run_round", limited)
+    monkeypatch.setattr(trainer, "_ROUND_FLOATS", 0)
+    monkeypatch.setattr(stack.StackedTrainer, "_step", limited)
 
 
 def test_running_out_of_memory_splits_the_unfinished_members(monkeypatch):
-    members = [make_member(64, seed, epochs=100 if seed else 2) for seed in range(6)]
-    expected = train_in_order(members)
-    limit_memory(monkeypatch, lambda size, steps: size <= 2 or steps == 0)
-    results = train_in_order(members)
+    members = [make_member(64, seed, epochs=20 if seed else 2) for seed in range(6)]
+    expected = train_in_order(members, dtype="float64")
+    limit_memory(monkeypatch, lambda size, steps: size <= 2 or steps < 16)
+    results = train_in_order(members, dtype="float64")
 
     assert [trained.stack_size for trained in results] == [6, 2, 2, 1, 2, 2]
     for member, actual, wanted in zip(members, results, expected, strict=True):
-        assert_same_result(actual, wanted, member.x)
+        np.testing.assert_allclose(outputs(actual, member.x), outputs(wanted, member.x))
 
 
 def test_a_member_too_large_for_memory_raises(monkeypatch):
     limit_memory(monkeypatch, lambda size, steps: False)
-    with pytest.raises(torch.OutOfMemoryError):
-        train_in_order([make_member(64, epochs=1)] * 3)
+    with pytest.raises(MemoryError):
+        train_in_order([make_member(64, epochs=1)] * 3, dtype="float64")
 
 
-def test_a_replayed_step_trains_like_a_direct_one_and_is_recaptured(monkeypatch):
-    members = [make_member(100, 1, epochs=5, weighted=True), make_member(100, 2, epochs=60)]
+def test_the_steps_that_capturing_takes_do_not_count_as_training(monkeypatch):
+    stack_on_the_cpu(monkeypatch)
+    members = [make_member(100, 1, epochs=5, n_valid=9), make_member(99, epochs=3, weight_decay=1)]
     expected = train_in_order(members)
-    captured_sizes = []
 
-    def capture(work):
-        work()  # as the warm-up before a real capture does
-        return work
+    class Captured(stack.StackedTrainer):
+        def __init__(self, *arguments):
+            super().__init__(*arguments)
+            self._capture()
 
-    def replayed(stack: Stack, example):
-        captured_sizes.append(stack.size)
-        return devices.ReplayedStep(stack, example, capture)
-
-    monkeypatch.setattr(loop, "fastest_step", replayed)
+    monkeypatch.setattr(stack, "captured", lambda work: (work(), work)[1])
+    monkeypatch.setattr(stack, "StackedTrainer", Captured)
     for member, actual, wanted in zip(members, train_in_order(members), expected, strict=True):
         assert_same_result(actual, wanted, member.x)
-    assert captured_sizes == [2, 1]
 
 
 @pytest.mark.cuda
-@pytest.mark.skipif(not trainer.cuda_available(), reason="no CUDA card")
-def test_cuda_repeats_itself_and_its_steps_never_wait_for_the_host(monkeypatch):
-    replay = devices.ReplayedStep.__call__
+@needs_card
+def test_a_stack_too_large_for_the_card_is_split():
+    members = [make_member(64, seed, hidden=(1024, 1024), epochs=20) for seed in range(32)]
+    torch.cuda.empty_cache()
+    torch.cuda.set_per_process_memory_fraction(1e9 / torch.cuda.mem_get_info()[1])
+    try:
+        results = train_in_order(members, device="cuda")
+    finally:
+        torch.cuda.set_per_process_memory_fraction(1.0)
+    assert all(each.stack_size < 32 for each in results)
+    assert all(each.history["train_accuracy"][-1] > 0.9 for each in results)
 
-    def strictly(*arguments):
-        torch.cuda.set_sync_debug_mode("error")
-        try:
-            replay(*arguments)
-        finally:
-            torch.cuda.set_sync_debug_mode("default")
 
-    monkeypatch.setattr(devices.ReplayedStep, "__call__", strictly)
+@pytest.mark.cuda
+@needs_card
+def test_the_largest_stack_trains_on_the_card():
+    members = [make_member(64, hidden=(51, 8), epochs=2, n_valid=200)] * (65_535 // 51)
+    results = train_in_order(members, device="cuda", dtype="float64")
+    [expected] = train_in_order(members[:1], dtype="float64")
+    assert results[-1].stack_size == len(members)
+    assert results[-1].history["valid_loss"] == pytest.approx(expected.history["valid_loss"])
+
+
+@pytest.mark.cuda
+@needs_card
+def test_cuda_repeats_itself():
     members = [make_member(100 * seed, seed, n_valid=40) for seed in (1, 2, 3)]
     first, second = (train_in_order(members, device="cuda") for _ in range(2))
     for member, one, other in zip(members, first, second, strict=True):
@@ -165,12 +225,27 @@ def test_a_missing_device_is_named(device):
         trainer.warm_up(device)
 
 
-def test_the_callers_torch_state_is_intact_between_results():
+def test_cuda_without_torch_names_the_command_that_installs_it(monkeypatch):
+    monkeypatch.setitem(sys.modules, "torch", None)
+    with pytest.raises(InputError, match=r"python.* -m pip install torch$"):
+        trainer.warm_up("cuda")
+
+
+def test_cuda_with_torchs_cpu_build_names_the_command_that_replaces_it(monkeypatch):
+    monkeypatch.setattr(torch.version, "cuda", None)
+    with pytest.raises(InputError, match=r"pip install --force-reinstall torch$"):
+        trainer.warm_up("cuda")
+
+
+@pytest.mark.parametrize("stacked", [False, True])
+def test_the_callers_threads_and_denormals_are_intact_between_results(stacked, monkeypatch):
+    if stacked:
+        stack_on_the_cpu(monkeypatch)
     threads = torch.get_num_threads()
-    next(trainer.train([make_member(64, epochs=1), make_member(64, epochs=100)]))
+    with torch.no_grad():
+        next(trainer.train([make_member(64, epochs=1), make_member(64, epochs=10)]))
 
     assert torch.get_num_threads() == threads
-    assert not torch.is_inference_mode_enabled()
     assert sys.float_info.min / 2 > 0
 
 
@@ -179,18 +254,6 @@ def test_a_saved_network_predicts_the_same():
     network = train_in_order([member])[0].network
     loaded = skops.io.loads(skops.io.dumps(network), trusted=[Network])
     np.testing.assert_array_equal(loaded.predict_proba(member.x), network.predict_proba(member.x))
-
-
-def test_torch_is_imported_only_to_train_and_dynamo_never():
-    script = """
-import sys
-import wineeval.models.ann.estimators
-assert "torch" not in sys.modules
-from wineeval.models.ann.trainer import warm_up
-warm_up()
-assert "torch._dynamo" not in sys.modules
-"""
-    subprocess.run([sys.executable, "-c", script], check=True)
 
 
 @pytest.mark.parametrize(
@@ -224,3 +287,9 @@ def test_a_list_of_widths_becomes_a_tuple():
 def test_a_member_refuses_columns_of_the_wrong_length(name):
     with pytest.raises(ValueError, match=f"^{name} must"):
         replace(make_member(10, n_valid=5), **{name: np.ones(1)})
+
+
+@pytest.mark.parametrize("code", [-1, 3])
+def test_a_member_refuses_a_class_that_it_has_no_output_for(code):
+    with pytest.raises(ValueError, match="class codes below 3"):
+        replace(make_member(10, n_valid=5), y_valid=np.full(5, code))

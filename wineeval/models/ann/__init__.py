@@ -1,1 +1,1 @@
-"""Small batch-norm networks, trained many at a time as one stack of independent members."""
+"""Small batch-norm networks: compiled for the CPU, and stacked in torch for a CUDA card."""

@@ -1,21 +1,20 @@
-"""The stacked trainer as a registry entry."""
+"""The networks as a registry entry."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, fields, replace
-from importlib import import_module
 
 import numpy as np
 
 from wineeval.data.target import Target
 from wineeval.errors import require_known
 from wineeval.models.ann.spec import Member, Settings
+from wineeval.models.ann.trainer import train, warm_up
 from wineeval.models.model import Fitted, Model, Params, Progress, Task
 from wineeval.models.predictor import Predictor
 from wineeval.protocol.training import Sample
-lazy from wineeval.models.ann.trainer import train, warm_up
 
 FEWEST_VALIDATION_ROWS = 10
-# Training sets are gathered up to this size and then trained, so memory ignores their number.
+# For a card, training sets are gathered up to this size, so that memory ignores their number.
 _GATHERED_BYTES = 256 << 20
 _USUAL_EPOCHS = 30
 
@@ -27,7 +26,7 @@ class AnnModel(Model):
         Settings(**self.defaults | params)
 
     def load(self, target: Target) -> None:
-        import_module("wineeval.models.ann.trainer")
+        warm_up("cpu")
 
     def warm_up(self, device: str) -> None:
         warm_up(device)
@@ -43,7 +42,7 @@ class AnnModel(Model):
         def report(share: float) -> None:
             progress((first + share * len(gathered)) / len(tasks))
 
-        for gathered in self._gather(tasks):
+        for gathered in self._gather(tasks, 0 if device == "cpu" else _GATHERED_BYTES):
             members = [member for member, _ in gathered]
             for index, trained in train(members, device, on_progress=report):
                 member, sample = gathered[index]
@@ -58,13 +57,13 @@ class AnnModel(Model):
                 yield first + index, fitted
             first += len(gathered)
 
-    def _gather(self, tasks: Sequence[Task]) -> Iterator[list[tuple[Member, Sample]]]:
+    def _gather(self, tasks: Sequence[Task], most: int) -> Iterator[list[tuple[Member, Sample]]]:
         gathered: list[tuple[Member, Sample]] = []
         size = 0
         for task in tasks:
             gathered.append(self._member(task))
             size += gathered[-1][0].x.nbytes
-            if size > _GATHERED_BYTES:
+            if size >= most:
                 yield gathered
                 gathered, size = [], 0
         if gathered:

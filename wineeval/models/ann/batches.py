@@ -1,88 +1,77 @@
-"""The members' rows on the device, and the order in which each member sees its own."""
+"""The members' rows, the order in which each sees its own, and what a trainer does with them."""
 
 from collections.abc import Sequence
 from itertools import accumulate
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
-import torch
-from numpy.typing import NDArray
-from torch import Tensor
+from numpy.typing import DTypeLike, NDArray
 
 from wineeval.models.ann.layout import Layout
 from wineeval.models.ann.spec import Member
 
 
 class Table:
-    """The training rows of all members, then their validation rows, in one copy."""
+    """Each member's training rows and then its validation rows, in one copy."""
 
-    def __init__(self, members: Sequence[Member], device: torch.device, dtype: torch.dtype) -> None:
-        parts: list[tuple[Member, Any, Any, Any]] = [(m, m.x, m.y, m.weight) for m in members]
-        parts += [(m, m.x_valid, m.y_valid, None) for m in members]
-        starts = [0, *accumulate(0 if x is None else len(x) for _, x, _, _ in parts)]
-        self.train_starts = starts[: len(members)]
-        self.valid_starts = starts[len(members) : -1]
-
-        layout = Layout.of(members[0])
-        features = torch.zeros(starts[-1], layout.widths[0], dtype=dtype)  # [row, feature]
-        labels = torch.empty(starts[-1], dtype=torch.long if layout.n_classes else dtype)
-        weights = torch.ones(starts[-1], dtype=dtype)  # [row], like the labels
-        for (member, x, y, weight), start, end in zip(parts, starts, starts[1:], strict=False):
-            if end > start:
-                features.numpy()[start:end, : layout.n_features] = x
-                labels.numpy()[start:end] = _standardised(y, member)
-                if weight is not None:
-                    weights.numpy()[start:end] = weight
-        self.features = features.to(device)
-        self.labels = labels.to(device)
-        self.weights = weights.to(device)
-
-
-def _standardised(y: NDArray[Any], member: Member) -> NDArray[Any]:
-    mean, deviation = member.target_scaling()
-    return (np.asarray(y, dtype=np.float64) - mean) / (deviation or 1)
+    def __init__(self, members: Sequence[Member], width: int, dtype: DTypeLike) -> None:
+        *self.starts, size = accumulate((m.n_rows + m.n_valid for m in members), initial=0)
+        self.features = np.zeros((size, width), dtype)  # [row, padded feature]
+        self.labels = np.empty(size, dtype)  # [row]: class codes, or standardised numbers
+        self.weights = np.ones(size, dtype)  # [row]
+        self.valid_rows = []  # for each member [validation row]
+        for member, start in zip(members, self.starts, strict=True):
+            middle = start + member.n_rows
+            self.valid_rows.append(np.arange(middle, middle + member.n_valid))
+            mean, deviation = member.target_scaling()
+            for first, x, y in (
+                (start, member.x, member.y),
+                (middle, member.x_valid, member.y_valid),
+            ):
+                if x is not None:
+                    rows = slice(first, first + len(x))
+                    self.features[rows, : x.shape[1]] = x
+                    self.labels[rows] = (np.asarray(y, np.float64) - mean) / (deviation or 1)
+            if member.weight is not None:
+                self.weights[start:middle] = member.weight
 
 
 class BatchStream:
     """One shuffle of a member's rows after another, cut into full batches."""
 
-    def __init__(self, member: Member) -> None:
-        self._n_rows, self._batch_size = member.n_rows, member.batch_size
-        # torch reads only 32 bits of a seed.
-        mixed_seed = int(np.random.SeedSequence([member.seed, 1]).generate_state(1)[0])
-        self._generator = torch.Generator().manual_seed(mixed_seed)
-        self._waiting = np.empty(0, dtype=np.int64)  # [row]
+    def __init__(self, member: Member, start: int = 0) -> None:
+        self._rows, self._batch_size = np.arange(start, start + member.n_rows), member.batch_size
+        self._random = np.random.default_rng([member.seed, 1])
+        self._waiting = self._rows[:0]  # [row]
 
     def take(self, n_steps: int) -> NDArray[np.int64]:
-        """The next batches, as row numbers [step, batch]."""
-        if self._n_rows == self._batch_size:  # order within a batch changes nothing
-            return np.broadcast_to(np.arange(self._n_rows), (n_steps, self._n_rows))
+        """The next batches, as rows of the table [step, batch]."""
+        if len(self._rows) == self._batch_size:  # order within a batch changes nothing
+            return np.tile(self._rows, (n_steps, 1))
         wanted = n_steps * self._batch_size
-        if wanted > len(self._waiting):
-            shuffles = [
-                torch.randperm(self._n_rows, generator=self._generator).numpy()
-                for _ in range(len(self._waiting), wanted, self._n_rows)
-            ]
-            self._waiting = np.concatenate([self._waiting, *shuffles])
+        if (missing := wanted - len(self._waiting)) > 0:
+            shuffles = np.tile(self._rows, (-(-missing // len(self._rows)), 1))  # [epoch, row]
+            self._random.permuted(shuffles, axis=1, out=shuffles)
+            self._waiting = np.concatenate([self._waiting, shuffles.ravel()])
         taken, self._waiting = self._waiting[:wanted], self._waiting[wanted:]
         return taken.reshape(n_steps, self._batch_size)
 
 
-class Batches(NamedTuple):
-    """The batches of a run of steps."""
+class Round(NamedTuple):
+    """What a run of steps gave. A score is the mean loss and the accuracy."""
 
-    rows: Tensor  # [step, member x batch], into the table
-    labels: Tensor  # [step, member, 1, batch]
-    shares: Tensor  # [step, member, 1, batch]: each row's part in its batch's loss
+    train_scores: NDArray[Any]  # [step, member, 2]
+    valid_scores: NDArray[Any]  # [stop, 2]
+    states: NDArray[Any]  # [stop, state]
 
 
-def draw_batches(table: Table, row_numbers: NDArray[np.int64]) -> Batches:
-    """Look up `row_numbers` [step, member, batch]."""
-    n_steps, n_members, batch_size = row_numbers.shape
-    rows = torch.from_numpy(row_numbers).to(table.features.device).view(-1)  # [every row]
-    shape = (n_steps, n_members, 1, batch_size)
-    weights = table.weights.index_select(0, rows).view(shape)
-    # A batch of weightless rows has no gradient, where 0 / 0 would end the member.
-    totals = weights.sum(3, keepdim=True).clamp_min_(torch.finfo(weights.dtype).tiny)
-    labels = table.labels.index_select(0, rows).view(shape)
-    return Batches(rows.view(n_steps, -1), labels, weights.div_(totals))
+class Trainer(Protocol):
+    layout: Layout
+    table: Table
+
+    def run(self, rows: NDArray[np.int64], stops: NDArray[np.int64]) -> Round:
+        """Train on `rows` [step, member, batch].
+
+        Each of the sorted `stops` [stop, 2] names a step and a member, which is then validated
+        and has its state copied.
+        """

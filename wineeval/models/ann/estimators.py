@@ -1,4 +1,4 @@
-"""The network as scikit-learn estimators. They import torch to fit, and not to predict."""
+"""The network as scikit-learn estimators. They import numba to fit, and not to predict."""
 
 from collections.abc import Sequence
 from dataclasses import fields
@@ -13,7 +13,7 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from wineeval.models.ann.spec import HIDDEN, Member, Settings
-lazy from wineeval.models.ann.trainer import train
+from wineeval.models.ann.trainer import train
 
 _FEWEST_VALIDATION_ROWS = 10
 

@@ -1,36 +1,31 @@
-"""Where each number of a network lies in a flat buffer.
+"""Where each number of a network lies in its state.
 
-A member's *state* is one flat row: weights, biases, norm scales, norm shifts, running means and
-running variances, each kind layer by layer. A stack holds the same blocks in the same order, but
-each block for all its members, because that is what batched kernels read and write.
+A *state* is one flat row: weights, biases, norm scales, norm shifts, running means and running
+variances, each kind layer by layer.
 """
 
 import math
-from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import pairwise
+from itertools import accumulate, islice, pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from wineeval.models.ann.network import NORM_EPSILON, Network
+from wineeval.models.ann.network import Network
 from wineeval.models.ann.spec import Member
-
-# Matrix kernels round differently when a matrix does not start on a cache line.
-CACHE_LINE_FLOATS = 16
 
 
 class Blocks[Block](NamedTuple):
     """One entry for each layer that has the kind."""
 
-    weights: list[Block]
-    biases: list[Block]
-    norm_scales: list[Block]
-    norm_shifts: list[Block]
+    weights: list[Block]  # [in, out]
+    biases: list[Block]  # this and the rest: [1, out]
+    scales: list[Block]
+    shifts: list[Block]
     means: list[Block]
-    spreads: list[Block]  # biased variance plus epsilon, as the norm kernel reports it
+    variances: list[Block]
 
 
 def round_up(size: int, multiple: int) -> int:
@@ -39,78 +34,49 @@ def round_up(size: int, multiple: int) -> int:
 
 @dataclass(frozen=True)
 class Layout:
-    """The shape that the members of a stack share."""
+    """The shape that networks must share to train together."""
 
-    n_features: int
-    hidden: tuple[int, ...]
-    n_classes: int
+    sizes: tuple[int, ...]  # of the input, each hidden layer and the output
+    classifies: bool
     batch_size: int
+    multiple: int = 1  # which every size is padded to, with zeros
 
     @classmethod
-    def of(cls, member: Member) -> Layout:
-        return cls(member.x.shape[1], member.settings.hidden, member.n_classes, member.batch_size)
-
-    @property
-    def n_outputs(self) -> int:
-        return self.n_classes or 1
+    def of(cls, member: Member, multiple: int = 1) -> Layout:
+        sizes = (member.x.shape[1], *member.settings.hidden, member.n_classes or 1)
+        return cls(sizes, member.n_classes > 0, member.batch_size, multiple)
 
     @cached_property
     def widths(self) -> list[int]:
-        """Input, hidden and output widths, widened so that each matrix fills whole cache lines.
-
-        A ragged input would also take a kernel three times as slow. The added units start at zero,
-        get no gradient and are dropped on export.
-        """
-        side = math.isqrt(CACHE_LINE_FLOATS)
-        *widths, last = (round_up(width, side) for width in (self.n_features or 1, *self.hidden))
-        return [*widths, round_up(last, CACHE_LINE_FLOATS), self.n_outputs]
+        return [round_up(size or 1, self.multiple) for size in self.sizes]
 
     @cached_property
     def shapes(self) -> Blocks[tuple[int, int]]:
-        weights = [(n_out, n_in) for n_in, n_out in pairwise(self.widths)]
-        biases = [(n_out, 1) for n_out, _ in weights]
+        biases = [(1, width) for width in self.widths[1:]]
         normed = biases[:-2]
-        return Blocks(weights, biases, normed, normed, normed, normed)
+        return Blocks(list(pairwise(self.widths)), biases, normed, normed, normed, normed)
 
     @cached_property
     def block_sizes(self) -> list[int]:
         return [math.prod(shape) for kind in self.shapes for shape in kind]
 
     @cached_property
+    def starts(self) -> Blocks[int]:
+        return self.by_kind(accumulate(self.block_sizes, initial=0))
+
+    @property
     def n_state(self) -> int:
         return sum(self.block_sizes)
 
-    @cached_property
-    def n_norm_channels(self) -> int:
-        return sum(width for width, _ in self.shapes.means)
-
     @property
     def n_parameters(self) -> int:
-        return self.n_state - 2 * self.n_norm_channels
+        """All but the running statistics."""
+        return self.n_state - 2 * sum(width for _, width in self.shapes.means)
 
-    def split(self, states: Any) -> Blocks[Any]:
-        """Views [member, out, in or 1] of an array or tensor of states [member, state]."""
-        return self._cut(len(states), lambda start, end: states[:, start:end])
-
-    def split_stack(self, parameters: Any, size: int) -> Blocks[Any]:
-        """Views [member, out, in or 1] of a stack's parameters; it has no running statistics."""
-        return self._cut(size, lambda start, end: parameters[size * start : size * end], n_kinds=4)
-
-    def _cut(self, size: int, take: Callable[[int, int], Any], n_kinds: int = 6) -> Blocks[Any]:
-        blocks: Blocks[Any] = Blocks([], [], [], [], [], [])
-        start = 0
-        for views, shapes in zip(blocks[:n_kinds], self.shapes, strict=False):
-            for shape in shapes:
-                end = start + math.prod(shape)
-                views.append(take(start, end).reshape(size, *shape))
-                start = end
-        return blocks
-
-    def variance_from_spread(self, spread: Any) -> Any:
-        """BatchNorm's unbiased running variance. One row says nothing about it, so it stays 1."""
-        if self.batch_size == 1:
-            return spread * 0 + 1
-        return (spread - NORM_EPSILON) * (self.batch_size / (self.batch_size - 1))
+    def by_kind(self, blocks: Any) -> Blocks[Any]:
+        """Sort one item for each block, in a state's order."""
+        remaining = iter(blocks)
+        return Blocks(*(list(islice(remaining, len(kind))) for kind in self.shapes))
 
     def initial_state(self, seed: int) -> NDArray[np.float64]:
         """A state [state] drawn as `nn.Linear` and `nn.BatchNorm1d` draw theirs."""
@@ -121,28 +87,31 @@ class Layout:
             bound = 1 / math.sqrt(max(weight.shape[1], 1))
             weight[:] = random.uniform(-bound, bound, weight.shape)
             bias[:] = random.uniform(-bound, bound, bias.shape)
-        for scale, spread in zip(blocks.norm_scales, blocks.spreads, strict=True):
-            scale[:] = 1
-            spread[:] = (self.batch_size - 1) / self.batch_size + NORM_EPSILON
+        for ones in blocks.scales + blocks.variances:
+            ones[:] = 1
         return state
 
     def export(self, state: NDArray[Any], member: Member) -> Network:
         """The network that a state [state] describes."""
-        weights, biases, scales, shifts, means, spreads = (
-            [block.astype(np.float64) for block in kind] for kind in self._real_units(state)
+        weights, biases, scales, shifts, means, variances = (
+            [block.astype(np.float64, order="C") for block in kind]
+            for kind in self._real_units(state)
         )
-        variances = [self.variance_from_spread(spread) for spread in spreads]
         scaling = member.target_scaling()
-        return Network(weights, biases, scales, shifts, means, variances, self.n_classes, *scaling)
+        return Network(
+            weights, biases, scales, shifts, means, variances, member.n_classes, *scaling
+        )
 
     def _real_units(self, state: NDArray[Any]) -> Blocks[NDArray[Any]]:
-        """Views of a state [state] without the added units: [out, in], or [out]."""
-        sizes = list(pairwise([self.n_features, *self.hidden, self.n_outputs]))
-        weights, *vectors = self.split(state[None])
-        return Blocks(
-            [block[0, :n_out, :n_in] for block, (n_in, n_out) in zip(weights, sizes, strict=True)],
-            *(
-                [block[0, :n_out, 0] for block, (_, n_out) in zip(kind, sizes, strict=False)]
-                for kind in vectors
-            ),
+        """Views of a state [state] without the padding, as a Network's are: [out, in], or [out]."""
+        weights = [
+            state[start : start + rows * width].reshape(rows, width)[:n_in, :n_out].T
+            for start, (rows, width), (n_in, n_out) in zip(
+                self.starts.weights, self.shapes.weights, pairwise(self.sizes), strict=True
+            )
+        ]
+        vectors = (
+            [state[start : start + size] for start, size in zip(kind, self.sizes[1:], strict=False)]
+            for kind in self.starts[1:]
         )
+        return Blocks(weights, *vectors)

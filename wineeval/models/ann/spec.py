@@ -1,4 +1,4 @@
-"""What to train and what comes back. Nothing here needs torch."""
+"""What to train and what comes back. Nothing here needs numba or torch."""
 
 import math
 from dataclasses import dataclass
@@ -16,6 +16,9 @@ HIDDEN: dict[str, tuple[int, ...]] = {
     "ann4": (16, 32, 20, 16),
     "ann7": (16, 32, 64, 64, 32, 20, 16),
 }
+ADAM_BETAS = (0.9, 0.999)
+ADAM_EPSILON = 1e-8
+NORM_MOMENTUM = 0.1
 _USUAL_BEST_EPOCH = 20
 
 
@@ -83,6 +86,10 @@ class Member:
             left_out = values is None and (name == "weight" or shape == (0,))
             if not left_out and np.shape(values) != shape:
                 raise ValueError(f"{name} must have shape {shape}, not {np.shape(values)}")
+        # The compiled trainer checks no bounds.
+        for codes in (self.y, self.y_valid) if self.n_classes else ():
+            if codes is not None and not np.all((codes >= 0) & (codes < self.n_classes)):
+                raise ValueError(f"y must hold class codes below {self.n_classes}")
 
     @property
     def n_rows(self) -> int:
@@ -98,6 +105,11 @@ class Member:
         return int(min(self.settings.batch_size, self.n_rows))
 
     @property
+    def rates(self) -> tuple[float, float]:
+        """Adam's learning rate and weight decay."""
+        return self.settings.learning_rate, self.settings.weight_decay
+
+    @property
     def stops_early(self) -> bool:
         return self.settings.epochs is None and self.n_valid > 0
 
@@ -111,13 +123,18 @@ class Member:
         """The step on which the last row of that many epochs is trained."""
         return int(-(-epochs * self.n_rows // self.batch_size))
 
-    def expected_steps(self, best_epoch: int = 0) -> int:
-        """A guess at all the steps that it will take, given its best epoch so far."""
+    def fewest_steps(self, best_epoch: int) -> int:
+        """The step after which it stops, if no later epoch is better than that one."""
         limit = self.steps_after(self.epoch_limit)
         if not self.stops_early:
             return limit
-        epochs = max(best_epoch, _USUAL_BEST_EPOCH) + self.settings.patience
-        return min(limit, max(self.steps_after(epochs), self.settings.min_steps))
+        patient = self.steps_after(best_epoch + self.settings.patience)
+        first_allowed = (self.settings.min_steps - 1) * self.batch_size // self.n_rows + 1
+        return min(limit, max(patient, self.steps_after(first_allowed)))
+
+    def expected_steps(self, best_epoch: int = 0) -> int:
+        """A guess at all the steps that it will take, given its best epoch so far."""
+        return self.fewest_steps(max(best_epoch, _USUAL_BEST_EPOCH))
 
     def target_scaling(self) -> tuple[float, float]:
         """The mean and standard deviation that standardise the target; class codes stay."""
@@ -133,7 +150,7 @@ class Trained:
     network: Network
     epochs: int  # those trained, which includes the ones after the best
     steps: int
-    seconds: float  # its share of the stack's time, by steps
+    seconds: float  # in a stack, its share of the time, by steps
     stack_size: int  # how many members its stack began with
     device: str
     history: dict[str, list[float]]  # one value an epoch

@@ -1,159 +1,164 @@
-"""The networks of a stack, and one training step for all of them.
+"""The trainer in torch: independent networks of one layout, stacked so that they step together."""
 
-Activations are [member, width, batch]. A step's time goes on dispatch as much as on arithmetic,
-so every view and buffer that can be made ahead is, and the backward pass is written out.
-"""
+from collections.abc import Callable, Iterable, Sequence
+from itertools import chain, groupby, islice
 
-from collections.abc import Sequence
-
+import numpy as np
 import torch
+from numpy.typing import DTypeLike, NDArray
 from torch import Tensor
+from torch.nn import functional
+from torch.nn.utils.rnn import pad_sequence
+from torch.optim.adam import adam
 
-from wineeval.models.ann.adam import StackedAdam
-from wineeval.models.ann.layers import Linear, Norm
-from wineeval.models.ann.layout import Layout, round_up
-from wineeval.models.ann.spec import Settings
-
-_NORM_MOMENTUM = 0.1
-# Elementwise kernels round a buffer's ragged tail differently, so no buffer has one.
-_VECTOR_FLOATS = 64
-
-_relu_backward = torch.ops.aten.threshold_backward.grad_input
+from wineeval.models.ann.batches import Round, Table
+from wineeval.models.ann.devices import captured, training_mode
+from wineeval.models.ann.layout import Layout
+from wineeval.models.ann.network import NORM_EPSILON
+from wineeval.models.ann.spec import ADAM_BETAS, ADAM_EPSILON, NORM_MOMENTUM, Member
 
 
-class Stack:
-    """Independent networks of one layout, with their optimiser."""
+class _Group:
+    """The parameters of neighbouring members that share a learning rate and a weight decay.
 
-    def __init__(
-        self, layout: Layout, settings: Sequence[Settings], states: Tensor, features: Tensor
-    ) -> None:
-        """Start from `states` [member, state], to train on rows of `features` [row, feature]."""
-        self.size = size = len(settings)
-        self._layout = layout
-        self._settings = settings
-        self._features = features
-        zeros, batch_size = features.new_zeros, layout.batch_size
+    It calls Adam as a function. The class takes seconds to load, and would open any card even to
+    train on the CPU.
+    """
 
-        n_parameters, n_channels = size * layout.n_parameters, size * layout.n_norm_channels
-        rooms = [round_up(count, _VECTOR_FLOATS) for count in (n_parameters, 2 * n_channels)]
-        self._state = zeros(sum(rooms))  # [stack state]
-        self._positions = self._locate(gap=rooms[0] - n_parameters)  # [member, state]
-        self._state[self._positions] = states
-        parameters, self._running = self._state.split_with_sizes(
-            rooms
-        )  # [stack parameter], [stack statistic]
-        gradient = torch.zeros_like(parameters)  # [stack parameter]
-        self._adam = StackedAdam(
-            parameters, gradient, self._positions[:, : layout.n_parameters], settings
-        )
+    def __init__(self, parameters: list[Tensor], rates: tuple[float, float]) -> None:
+        self._rates = rates
+        self._first, self._second = ([torch.zeros_like(p) for p in parameters] for _ in range(2))
+        self._counts = [p.new_zeros((), dtype=torch.float32) for p in parameters]
+        self.parameters = [p.requires_grad_() for p in parameters]
+        self.tensors = [*parameters, *self._first, *self._second, *self._counts]
 
-        self._seen = torch.zeros_like(self._running)  # [stack statistic], of the latest batch
-        self._seen_row = self._seen[None, : 2 * n_channels]  # [1, 2 x stack channel]
-        self._seen_spreads = self._seen[n_channels : 2 * n_channels]  # [stack channel]
-        self._norm_gradients = gradient[n_parameters - 2 * n_channels : n_parameters]
+    @torch.no_grad()
+    def step(self, gradients: Iterable[Tensor]) -> None:
+        adam(
+            self.parameters, [gradient.contiguous() for gradient in gradients],
+            self._first, self._second, [], self._counts,
+            lr=self._rates[0], weight_decay=self._rates[1], beta1=ADAM_BETAS[0],
+            beta2=ADAM_BETAS[1], eps=ADAM_EPSILON, fused=True, amsgrad=False, maximize=False,
+        )  # fmt: skip
 
-        # All layers' outputs lie in one buffer, in the order of the biases, and are overwritten
-        # by their gradients. So one copy adds every bias and one sum gives every bias's gradient.
-        unit_counts = [size * width for width in layout.widths[1:]]
-        biases = slice(
-            n_parameters - 2 * n_channels - sum(unit_counts), n_parameters - 2 * n_channels
-        )
-        self._biases = parameters[biases, None]  # [stack unit, 1]
-        self._bias_gradients = gradient[biases]  # [stack unit]
-        self._outputs = zeros(sum(unit_counts), batch_size)  # [stack unit, batch]
-        self._rows = zeros(size * batch_size, layout.widths[0])  # [member x batch, feature]
-        self._inputs = self._rows.view(size, batch_size, layout.widths[0]).mT
-        scratch = zeros(max(unit_counts), batch_size)  # [stack unit of one layer, batch]
 
-        values, gradients = layout.split_stack(parameters, size), layout.split_stack(gradient, size)
-        *hidden, self._last = [
-            Linear(weight, weight_gradient, output.view(size, -1, batch_size))
-            for weight, weight_gradient, output in zip(
-                values.weights,
-                gradients.weights,
-                self._outputs.split_with_sizes(unit_counts),
-                strict=True,
+class StackedTrainer:
+    def __init__(self, members: Sequence[Member], dtype: DTypeLike, device: str) -> None:
+        self.layout = layout = Layout.of(members[0])
+        self.table = table = Table(members, layout.widths[0], dtype)
+        self._device = device
+        with training_mode(device):
+            self._features, self._labels, self._weights = (
+                self._send(array) for array in (table.features, table.labels, table.weights)
             )
-        ]
-        self._norms = [
-            Norm(scale.view(-1), shift.view(-1), batch_size)
-            for scale, shift in zip(values.norm_scales, values.norm_shifts, strict=True)
-        ]
-        self._hidden = list(zip(hidden, [*self._norms, None], strict=True))
-        self._backward_order = [
-            (above, scratch[: size * layer.output.shape[1]].view_as(layer.output), norm, layer)
-            for (layer, norm), above in zip(self._hidden, [*hidden[1:], self._last], strict=True)
-        ][::-1]
+            valid_rows = [torch.from_numpy(rows) for rows in table.valid_rows]
+            padded = pad_sequence(valid_rows, batch_first=True, padding_value=-1).to(device)
+            self._valid_rows, self._is_valid = padded.clamp_min(0), padded >= 0  # [member, row]
+            self._rows = padded.new_zeros(len(members), layout.batch_size)  # [member, batch]
 
-    def step(self, rows: Tensor, target: Tensor, slope: Tensor, prediction: Tensor) -> None:
-        """Train each member on its batch of `rows` [member x batch], and fill `prediction`.
+            initial = np.array([layout.initial_state(member.seed) for member in members], dtype)
+            flat = self._send(initial).split_with_sizes(layout.block_sizes, 1)
+            blocks = [  # each [member, out, in or 1]
+                block.reshape(-1, *shape).mT.clone(memory_format=torch.contiguous_format)
+                for block, shape in zip(flat, chain(*layout.shapes), strict=True)
+            ]
+            n_learned = len(blocks) - 2 * len(layout.shapes.means)
+            self._running = blocks[n_learned:]
+            self._groups = []
+            for rates, same in groupby(range(len(members)), lambda index: members[index].rates):
+                own = list(same)
+                self._groups.append(_Group([block[own] for block in blocks[:n_learned]], rates))
+            self._graphs: list[Callable[[], Tensor]] = []
+            if device != "cpu":
+                self._capture()
 
-        `target` and `prediction` are [member, output, batch]: one-hot rows and probabilities, or
-        numbers. For either loss, the outputs' gradient is their difference times `slope`
-        [member, 1, batch].
-        """
-        torch.index_select(self._features, 0, rows, out=self._rows)
-        self._forward(prediction)
-        torch.sub(prediction, target, out=self._last.output).mul_(slope)
-        self._backward()
-        if self._norms:
-            self._collect_from_norms()
-        self._adam.step()
+    def run(self, rows: NDArray[np.int64], stops: NDArray[np.int64]) -> Round:
+        """The host waits for the device only at the end."""
+        step, copy_states, validate = self._graphs or (self._step, self._states, self._validate)
+        with training_mode(self._device):
+            batches, stopping = self._send(rows), self._send(stops[:, 1].copy())
+            train_scores = self._labels.new_empty(*rows.shape[:2], 2)  # [step, member, 2]
+            valid_scores = self._labels.new_empty(len(stops), 2)  # [stop, 2]
+            states = self._labels.new_empty(len(stops), self.layout.n_state)  # [stop, state]
+            bounds = np.searchsorted(stops[:, 0], range(len(rows) + 1)).tolist()
+            for index, batch in enumerate(batches):
+                self._rows.copy_(batch)
+                train_scores[index] = step()
+                if bounds[index] < bounds[index + 1]:
+                    due = slice(bounds[index], bounds[index + 1])
+                    states[due] = copy_states()[stopping[due]]
+                    valid_scores[due] = validate()[stopping[due]]
+            return Round(*(each.cpu().numpy() for each in (train_scores, valid_scores, states)))
 
-    def copy_states(self, members: Tensor, out: Tensor) -> None:
-        """Write the present states of `members` [chosen] to `out` [chosen, state or more]."""
-        positions = self._positions.index_select(0, members)  # [chosen, state]
-        states = self._state.index_select(0, positions.view(-1))  # [chosen x state]
-        out[:, : self._layout.n_state] = states.view_as(positions)
+    def _step(self) -> Tensor:
+        scores = self._scores(self._rows, None)  # [member, 2]
+        parameters = [parameter for group in self._groups for parameter in group.parameters]
+        gradients = iter(torch.autograd.grad(scores[:, 0].sum(), parameters))
+        for group in self._groups:
+            group.step(islice(gradients, len(group.parameters)))
+        return scores.detach()
 
-    def keeping(self, members: list[int]) -> Stack:
-        """A smaller stack in which those members carry on exactly as they would have here."""
-        states = self._state[self._positions[members]]  # [kept, state]
-        kept = Stack(self._layout, [self._settings[m] for m in members], states, self._features)
-        kept._adam.take_over(self._adam, members)
-        return kept
+    @torch.no_grad()
+    def _validate(self) -> Tensor:
+        """Padding is harmless here, because the norms use their running statistics."""
+        if not self._valid_rows.numel():
+            return self._labels.new_zeros(len(self._rows), 2)
+        return self._scores(self._valid_rows, self._is_valid)
 
-    def changing_tensors(self) -> list[Tensor]:
-        """Everything that one step hands to the next."""
-        return [self._state, *self._adam.changing_tensors()]
-
-    def _forward(self, prediction: Tensor) -> None:
-        self._outputs.copy_(self._biases)
-        values = self._inputs  # [member, width, batch]
-        for layer, norm in self._hidden:
-            values = layer.forward(values).relu_()
-            if norm:
-                values = norm.forward(values)
-        values = self._last.forward(values)
-        if self._layout.n_classes:
-            torch.softmax(values, 1, out=prediction)
+    def _scores(self, rows: Tensor, is_valid: Tensor | None) -> Tensor:
+        """The mean loss and the accuracy [member, 2] on `rows` [member, row]."""
+        outputs = self._forward(self._features[rows].mT, training=is_valid is None)
+        labels = self._labels[rows]  # [member, row]
+        weights = self._weights[rows] if is_valid is None else is_valid.to(labels.dtype)
+        # A batch of weightless rows has no gradient, where 0 / 0 would end the member.
+        shares = weights / weights.sum(1, keepdim=True).clamp_min(torch.finfo(labels.dtype).tiny)
+        if self.layout.classifies:
+            losses = -outputs.log_softmax(1).gather(1, labels.long()[:, None])[:, 0]
         else:
-            prediction.copy_(values)
+            losses = (outputs[:, 0] - labels).square()  # [member, row]
+        right = (outputs.argmax(1) == labels).to(labels.dtype)  # [member, row]
+        accuracy = right.mean(1) if is_valid is None else (right * shares).sum(1)  # [member]
+        return torch.stack([(losses * shares).sum(1), accuracy], 1)
 
-    def _backward(self) -> None:
-        for above, scratch, norm, layer in self._backward_order:
-            above.find_weight_gradient()
-            gradient = above.input_gradient(out=scratch)  # [member, width, batch]
-            if norm:
-                gradient = norm.backward(gradient, layer.output)
-            _relu_backward(gradient, layer.output, 0, grad_input=layer.output)
-        layer.find_weight_gradient()
-        torch.sum(self._outputs, 1, out=self._bias_gradients)
+    def _forward(self, values: Tensor, training: bool) -> Tensor:
+        """[member, feature, row] to [member, output, row]."""
+        blocks = self.layout.by_kind(self._blocks())
+        n_norms = len(blocks.means)
+        for layer, weights in enumerate(blocks.weights):
+            inputs = values.relu() if layer == n_norms + 1 else values
+            values = torch.baddbmm(blocks.biases[layer], weights, inputs)  # [member, width, row]
+            if layer < n_norms:
+                scales, shifts, means, variances = (kind[layer].view(-1) for kind in blocks[2:])
+                channels = values.relu().flatten(0, 1)[None]  # [1, member x width, row]
+                values = functional.batch_norm(
+                    channels,
+                    means,
+                    variances,
+                    scales,
+                    shifts,
+                    training,
+                    NORM_MOMENTUM,
+                    NORM_EPSILON,
+                ).view_as(values)
+        return values
 
-    def _collect_from_norms(self) -> None:
-        norms = self._norms
-        gradients = [n.scale_gradient for n in norms] + [n.shift_gradient for n in norms]
-        torch.cat(gradients, out=self._norm_gradients)
-        statistics = [n.mean for n in norms] + [n.inverse_deviation for n in norms]
-        torch.cat(statistics, 1, out=self._seen_row)
-        self._seen_spreads.pow_(-2)
-        self._running.lerp_(self._seen, _NORM_MOMENTUM)
+    def _blocks(self) -> list[Tensor]:
+        """Each [member, out, in or 1], in a state's order."""
+        by_block = zip(*(group.parameters for group in self._groups), strict=True)
+        return [torch.cat(parts) if parts[1:] else parts[0] for parts in by_block] + self._running
 
-    def _locate(self, gap: int) -> Tensor:
-        """Where each member's state lies, given the gap before the statistics: [member, state]."""
-        sizes = [self.size * size for size in self._layout.block_sizes]
-        everything = torch.arange(sum(sizes), device=self._state.device)  # [stack state]
-        everything[self.size * self._layout.n_parameters :] += gap
-        return torch.cat(
-            [block.view(self.size, -1) for block in everything.split_with_sizes(sizes)], dim=1
-        )
+    @torch.no_grad()
+    def _states(self) -> Tensor:
+        """[member, state]"""
+        return torch.cat([block.mT.flatten(1) for block in self._blocks()], 1)
+
+    def _capture(self) -> None:
+        """Capturing runs real steps first, and they must not count as training."""
+        changing = [*chain(self._running, *(group.tensors for group in self._groups))]
+        before = [tensor.detach().clone() for tensor in changing]
+        self._graphs = [captured(work) for work in (self._step, self._states, self._validate)]
+        for tensor, saved in zip(changing, before, strict=True):
+            tensor.detach().copy_(saved)
+
+    def _send(self, array: NDArray[np.generic]) -> Tensor:
+        return torch.from_numpy(array).to(self._device)
