@@ -19,9 +19,7 @@ jobs:
           python-version: "3.15"
           cache: pip
       - name: Install
-        run: |
-          pip install torch==2.16.0 --index-url https://download.pytorch.org/whl/cpu
-          pip install -r requirements.txt
+        run: pip install -r requirements.txt
       # Name your own models again here, with --models or --config.
       - name: Check quality and speed
         env:

@@ -143,7 +143,7 @@ class Sweep(Options):
     """What `throughput` varies."""
 
     rows: tuple[int, ...] | None = option(None, _counts, "N,N", "table sizes (1/4, 1 and 4 times)")
-    stacks: tuple[int, ...] = option((1, 5, 25), _counts, "N,N", "ANN stack sizes (1,5,25)")
+    stacks: tuple[int, ...] = option((1, 5, 25), _counts, "N,N", "ANNs at once on a card (1,5,25)")
     samples: int = option(5, whole(3), "N", "timed samples of each (5)")
 
 

@@ -1,22 +1,21 @@
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 import torch
 
-from tests.running import evaluate, scores, trials
+from tests.models.ann.members import needs_card
+from tests.running import bench, evaluate, scores, trials
 from wineeval.engine.evaluator import Evaluator, cpu_count
 from wineeval.engine.jobs import fold_costs, pack
 from wineeval.engine.listener import Listener
 from wineeval.engine.setup import Supplied, resolve
 from wineeval.experiment import Execution, Experiment
 from wineeval.models import estimator
-from wineeval.models.ann import trainer
-from wineeval.models.ann.layout import Layout
-from wineeval.models.ann.trainer import cuda_available
 
 
-@pytest.mark.skipif(cuda_available(), reason="there is a card")
+@pytest.mark.skipif(torch.cuda.is_available(), reason="there is a card")
 @pytest.mark.parametrize("model", ["ann2", "xgboost", "tree"])
 def test_a_missing_card_is_an_error_before_any_work(cli, model):
     result = cli(f"run --models {model} --device cuda")
@@ -24,7 +23,7 @@ def test_a_missing_card_is_an_error_before_any_work(cli, model):
 
 
 @pytest.mark.cuda
-@pytest.mark.skipif(not cuda_available(), reason="no CUDA card")
+@needs_card
 @pytest.mark.parametrize("model", ["ann4", "xgboost"])
 def test_the_card_is_used_and_reported(model):
     run = evaluate("red", models=[model, "tree"], device="cuda")
@@ -40,9 +39,9 @@ def test_workers_never_outnumber_the_cores():
 def test_every_fold_is_packed_once_and_only_one_worker_gets_the_card(device, slots):
     setup = resolve(Experiment(balance="none,over"), Supplied())
     keys = setup.trials
-    queues = pack(setup, fold_costs(setup, keys), slots, device == "cuda")
+    queues = pack(setup, fold_costs(setup, keys), device == "cuda")
     taken = {
-        slot: list(iter(lambda slot=slot: queues.next_for(slot, device == "cuda"), None))
+        slot: list(iter(lambda slot=slot: queues.next_for(slot), None))
         for slot in reversed(range(slots))
     }
 
@@ -51,6 +50,8 @@ def test_every_fold_is_packed_once_and_only_one_worker_gets_the_card(device, slo
     if device == "cuda":
         assert {job.label for job in taken[0]} == {"ann2", "ann4", "ann7", "xgboost"}
         assert [len(job.units) for job in taken[0][:3]] == [10] * 3
+    else:
+        assert all(len(job.trials) == 1 for jobs in taken.values() for job in jobs)
 
 
 def test_only_a_worker_looks_for_the_card():
@@ -59,10 +60,11 @@ def test_only_a_worker_looks_for_the_card():
     assert not subprocess.call([sys.executable, "-c", script + "sys.exit('torch' in sys.modules)"])
 
 
-@pytest.mark.parametrize("hidden", [(32, 16), (16, 32, 64, 16), (1000, 10)])
-def test_a_stack_on_the_card_stays_within_the_norm_kernels_grid(hidden):
-    members = trainer._largest_stack(Layout(11, hidden, 6, 64), torch.device("cuda"))
-    assert 30_000 < members * max(hidden[:-1]) <= 65_535
+def test_a_run_on_the_cpu_needs_no_torch():
+    Path("torch.py").write_text("open('imported', 'w'); raise ImportError")
+    done = bench("run --models ann7,gnb --balance none --epochs 2 --format csv")
+    assert (done.returncode, done.stdout.count(",ok,")) == (0, 2), done.stderr
+    assert not Path("imported").exists()
 
 
 def test_a_library_without_openmp_says_how_to_get_it(monkeypatch):

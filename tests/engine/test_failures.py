@@ -13,6 +13,8 @@ import pytest
 import wineeval
 from tests.running import BENCH, bench, digests, evaluate, trials, wait_until
 from wineeval.data.wine import load_wine
+from wineeval.engine import schedule
+from wineeval.engine.jobs import pack
 from wineeval.models.ann import adapter
 
 WAITING = "--models forest,gnb,w=trouble:Waits --balance none,over,prior --jobs 1"
@@ -78,6 +80,7 @@ def test_when_a_stack_dies_its_trials_run_again_singly(monkeypatch):
             signal.raise_signal(signal.SIGKILL)
         return member(self, task)
 
+    monkeypatch.setattr(schedule, "pack", lambda setup, costs, _: pack(setup, costs, True))
     monkeypatch.setattr(adapter.AnnModel, "_member", dies_on_weights)
     run = evaluate("red", models="ann2", epochs=2, balance="none,weights,over")
     assert digests(run) == expected | {"ann2/weights": ""}

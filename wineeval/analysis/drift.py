@@ -82,7 +82,7 @@ class _Table:
         by_fold = weights @ [np.subtract(new.folds, old.folds) for old, new in pairs]
         by_fold = by_fold[np.isfinite(by_fold)]
         fold_variance = by_fold.var(ddof=1) / len(by_fold) if len(by_fold) > 1 else 0.0
-        error = math.sqrt(max(terms @ terms, fold_variance))
+        error = math.sqrt(max(float(terms @ terms), float(fold_variance)))
         before, after = weights @ [(old.value, new.value) for old, new in pairs]
         floor = max(NEGLIGIBLE * abs(before), _DOUBTFUL_ERRORS * error)
         noise = self._quantile(max(1, len(terms) - 1) * self._repeats) * error

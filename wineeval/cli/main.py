@@ -29,7 +29,7 @@ def main() -> NoReturn:
     code = execute(sys.argv[1:], process_is_fresh=True)
     with suppress(OSError):
         sys.stderr.flush()
-    # Everything is written, and unloading scikit-learn and torch would add half a second.
+    # Everything is written, and unloading scikit-learn and numba would add half a second.
     os._exit(code)
 
 

@@ -129,9 +129,8 @@ class Evaluator:
         self._pool.load(work)
         schedule = Schedule(work, trials, self._pool, self.execution.timeout or math.inf)
         if not self.execution.cluster and can_fork(work):
-            # A lone worker for the networks imports torch while the others already fit.
             with suppress(ImportError):  # the worker that needs it will report it
-                work.load_libraries(trials, stacks=schedule.queues.special_slots > 1)
+                work.load_libraries(trials)
         return schedule
 
     @cached_property

@@ -57,12 +57,11 @@ class Work:
     probe: Probe | None = None
     log: Path | None = None
 
-    def load_libraries(self, trials: Collection[TrialId], stacks: bool) -> None:
+    def load_libraries(self, trials: Collection[TrialId]) -> None:
         for module in {name for trial in trials for name in BALANCINGS[trial.balance].imports}:
             import_module(module)
         for model in (self.setup.specs[label].model for label in {t.model for t in trials}):
-            if stacks or not model.stacks:
-                model.load(self.setup.data.target)
+            model.load(self.setup.data.target)
 
 
 @dataclass
@@ -88,7 +87,7 @@ class Context:
         return self._latest[1]
 
     def warm_up(self, trials: list[TrialId]) -> None:
-        self.work.load_libraries(trials, stacks=True)
+        self.work.load_libraries(trials)
         for label in {trial.model for trial in trials} - self.warmed:
             self.setup.specs[label].model.warm_up(self.device(label))
             self.warmed.add(label)

@@ -1,6 +1,5 @@
-"""Packing folds into jobs, so that stacks are full and no core idles at the end."""
+"""Packing folds into jobs, so that a card's stacks are full and no core idles at the end."""
 
-import math
 from collections import defaultdict
 from dataclasses import dataclass, replace
 
@@ -16,18 +15,14 @@ _FIT_OVERHEAD_SECONDS = 0.003
 
 @dataclass
 class Queues:
-    """`special` jobs need torch or the card, so they go to the first `special_slots` workers."""
+    """Only the first worker touches the card."""
 
-    special: list[FitJob]
+    card: list[FitJob]
     plain: list[FitJob]
-    special_slots: int
 
-    def next_for(self, slot: int, on_card: bool) -> FitJob | None:
-        if slot < self.special_slots:
-            order = [self.special, self.plain]
-        else:
-            order = [self.plain] if on_card else [self.plain, self.special]
-        return next((queue.pop(0) for queue in order if queue), None)
+    def next_for(self, slot: int) -> FitJob | None:
+        queue = self.card if self.card and slot == 0 else self.plain
+        return queue.pop(0) if queue else None
 
 
 def fold_costs(setup: Setup, trials: list[TrialId]) -> dict[TrialId, float]:
@@ -46,9 +41,8 @@ def fold_costs(setup: Setup, trials: list[TrialId]) -> dict[TrialId, float]:
     return costs
 
 
-def pack(setup: Setup, costs: dict[TrialId, float], slots: int, on_card: bool) -> Queues:
+def pack(setup: Setup, costs: dict[TrialId, float], on_card: bool) -> Queues:
     folds = range(len(setup.folds))
-    fair_share = sum(costs.values()) * len(folds) / slots
 
     def job(units: list[Unit]) -> FitJob:
         return FitJob(tuple(units), sum(costs[trial] for trial, _ in units))
@@ -57,29 +51,19 @@ def pack(setup: Setup, costs: dict[TrialId, float], slots: int, on_card: bool) -
     group_costs: dict[TrialId, float] = defaultdict(float)
     for trial, cost in costs.items():
         group_costs[_rows_of(trial)] += cost
-    special: list[FitJob] = []
+    card: list[FitJob] = []
     plain: list[FitJob] = []
     # One preparation and balancing at a time, so that its matrices stay in the workers' caches.
     for trial in sorted(costs, key=lambda t: (-group_costs[_rows_of(t)], _rows_of(t), -costs[t])):
         model, units = setup.specs[trial.model].model, [Unit(trial, fold) for fold in folds]
-        if model.stacks:
+        if on_card and model.stacks:
             stacked[trial.model] += units
             continue
         size = max(1, int(_LEAST_JOB_SECONDS / costs[trial]))
         jobs = [job(units[start : start + size]) for start in range(0, len(units), size)]
-        (special if on_card and model.cuda else plain).extend(jobs)
-    stacks = []
-    for units in stacked.values():
-        parts = 1 if on_card else min(len(units), _shares(job(units).cost, fair_share))
-        stacks += [job(units[start::parts]) for start in range(parts)]
-    stacks.sort(key=lambda stack: -stack.cost)
-    homes = 1 if on_card else _shares(sum(stack.cost for stack in stacks), fair_share)
-    return Queues(stacks + special, plain, homes)
+        (card if on_card and model.cuda else plain).extend(jobs)
+    return Queues([*map(job, stacked.values()), *card], plain)
 
 
 def _rows_of(trial: TrialId) -> TrialId:
     return replace(trial, model="")
-
-
-def _shares(cost: float, fair_share: float) -> int:
-    return max(1, math.ceil(cost / fair_share - 0.15))

@@ -25,9 +25,9 @@ class Finished:
 class Schedule:
     def __init__(self, work: Work, trials: list[TrialId], pool: Pool, timeout: float) -> None:
         self._pool, self._timeout = pool, timeout
-        self._n_folds, self._on_card = len(work.setup.folds), work.device == "cuda"
+        self._n_folds = len(work.setup.folds)
         self._costs = fold_costs(work.setup, trials)
-        self.queues = pack(work.setup, self._costs, pool.slots, self._on_card)
+        self.queues = pack(work.setup, self._costs, work.device == "cuda")
         self.running: dict[int, FitJob] = {}
         self.finished: list[Finished] = []
         self._open: dict[TrialId, dict[int, FoldResult]] = {trial: {} for trial in trials}
@@ -59,7 +59,7 @@ class Schedule:
                 self._pool.cancel(slot)
                 del self.running[slot]
             while slot not in self.running:
-                job = self.queues.next_for(slot, self._on_card)
+                job = self.queues.next_for(slot)
                 if job is None:
                     break
                 if job := self._undone(job, job.trials):
@@ -109,8 +109,8 @@ class Schedule:
         for trial in job.trials:
             if not (alone := self._undone(job, [trial])):
                 continue
-            if len(job.trials) > 1:  # which trial was at fault shows when each runs alone
-                self.queues.special.append(alone)
+            if len(job.trials) > 1:  # a stack: which trial was at fault shows when each runs alone
+                self.queues.card.append(alone)
             else:
                 self._stop(trial, ended)
 

@@ -1,7 +1,7 @@
 """Choosing columns and parameters inside a training fold.
 
 A search is a generator: it yields the fits that it wants next and is sent their answers. So the
-searches of many folds advance together, and their networks share a stack.
+searches of many folds advance together, and on a card their networks share a stack.
 """
 
 import math

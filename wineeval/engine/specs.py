@@ -55,8 +55,7 @@ class ModelSpec:
             if not space and not experiment.tune:
                 raise InputError(f"{self.name.label} has no search space; give one with --space")
         try:
-            if not model.stacks:
-                model.load(target)
+            model.load(target)
         except Exception as error:
             return replace(self, model=Unavailable(one_line(error)))
         try:

@@ -41,7 +41,7 @@ def measure_throughput(
         for rows in sweep.rows or (max(size // 4, min(size, 100)), size, 4 * size)
         for label, spec in setup.specs.items()
         for device in ["cpu", *["cuda"] * (execution.device == "cuda" and spec.model.cuda)]
-        for stack in (sweep.stacks if spec.model.stacks else (1,))
+        for stack in (sweep.stacks if spec.model.stacks and device == "cuda" else (1,))
     ]
     wanted = list({each.name: each for each in wanted}.values())
     costs = [setup.specs[m.model].model.cost(m.rows, 1, {}) * m.stack + 0.02 for m in wanted]
@@ -64,7 +64,7 @@ def _measure(setup: Setup, blank: Measurement, samples: int, timeout: float) -> 
     if blocked := setup.obstacle(trial):
         return replace(blank, status=blocked[0], note=blocked[1])
     if can_fork(work := Work(setup, blank.device)):
-        work.load_libraries([trial], stacks=True)
+        work.load_libraries([trial])
     with Evaluator(Execution(), Listener()) as fresh:
         answer = fresh.ask(work, _TimingJob(trial, blank, samples), timeout)
     if isinstance(answer, Ended):

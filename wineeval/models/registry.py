@@ -44,9 +44,9 @@ MODELS: dict[str, Model] = {
         pace=0.0005,
         balanced=False,
     ),
-    "ann2": _ann("ann2", 0.0004),
-    "ann4": _ann("ann4", 0.0006),
-    "ann7": _ann("ann7", 0.0019),
+    "ann2": _ann("ann2", 0.00013),
+    "ann4": _ann("ann4", 0.0002),
+    "ann7": _ann("ann7", 0.0006),
     "tree": EstimatorModel(
         "decision tree",
         input="unscaled",

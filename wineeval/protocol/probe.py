@@ -100,7 +100,7 @@ def without(data: Dataset, names: Iterable[str]) -> Dataset:
 
 def with_column(data: Dataset, values: Floats | Ints, is_labels: bool = False) -> Dataset:
     column = Column("", "text" if is_labels else "number", "float64", [])
-    x = np.column_stack([data.x, values])
+    x = np.column_stack([data.x, values.astype(np.float64)])
     return replace(data, x=x, schema=Schema([*data.schema.columns, column]))
 
 

@@ -15,7 +15,7 @@ from loky import cpu_count
 
 _LIBRARIES = (
     *("wineeval", "numpy", "scipy", "pandas"),
-    *("scikit-learn", "imbalanced-learn", "torch", "xgboost"),
+    *("scikit-learn", "imbalanced-learn", "numba", "torch", "xgboost"),
 )
 _DISTRIBUTIONS = {"sklearn": "scikit-learn", "imblearn": "imbalanced-learn"}
 

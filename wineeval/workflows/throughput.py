@@ -57,7 +57,8 @@ def throughput(
 ) -> Report:
     """Time each model's fitting and predicting alone, and store the samples for `compare`.
 
-    `rows` and `stacks` list the table and stack sizes. The ANNs train 10 epochs unless told.
+    `rows` lists the table sizes, and `stacks` how many ANNs train at once on a card. The ANNs
+    train 10 epochs unless told.
     """
     request = Request.of(locals())
     sweep, execution = (

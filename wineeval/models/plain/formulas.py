@@ -25,7 +25,7 @@ class Constant:
     def predict_proba(self, x: Floats) -> Floats:
         if self.seed is None:
             return np.tile(self.values, (len(x), 1))
-        return 1.0 * np.random.RandomState(self.seed).multinomial(1, self.values, len(x))
+        return np.random.RandomState(self.seed).multinomial(1, self.values, len(x)).astype(float)
 
 
 @dataclass(eq=False)
