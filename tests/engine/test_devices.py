@@ -7,6 +7,7 @@ import torch
 
 from tests.models.ann.members import needs_card
 from tests.running import bench, evaluate, scores, trials
+from wineeval.engine import jobs
 from wineeval.engine.evaluator import Evaluator, cpu_count
 from wineeval.engine.jobs import fold_costs, pack
 from wineeval.engine.listener import Listener
@@ -33,6 +34,13 @@ def test_the_card_is_used_and_reported(model):
 
 def test_workers_never_outnumber_the_cores():
     assert {Evaluator(Execution(jobs=n), Listener()).workers for n in (999, None)} == {cpu_count()}
+
+
+def test_a_large_tables_folds_are_taken_one_at_a_time(monkeypatch):
+    monkeypatch.setattr(jobs, "MATRIX_BYTES", 0)
+    setup = resolve(Experiment(models="gnb,tree,logistic", balance="none"), Supplied())
+    queue = pack(setup, fold_costs(setup, setup.trials), False).plain
+    assert [unit.fold for job in queue for unit in job.units] == sorted([*range(5)] * 3)
 
 
 @pytest.mark.parametrize(("device", "slots"), [("cpu", 1), ("cpu", 16), ("cuda", 4)])

@@ -54,14 +54,13 @@ def test_it_classifies_under_every_balancing_and_can_be_saved(name):
 @pytest.mark.parametrize("name", MODELS)
 def test_it_regresses_on_any_scale_or_says_that_it_cannot(name):
     table = mixed(300)
-    table["y"] = 1e6 + 1e4 * table["real0"]
-    run = evaluate(table, balance="none,weights,under,over", folds=3, **quick(name))
-
-    statuses = {trial.status for trial in trials(run).values()}
+    table["y"] = 1e6 + 1e4 * (table["real0"] + np.random.default_rng(1).normal(0, 0.2, 300))
     if name in ("gnb", "logistic", "ordinal-forest"):
-        assert statuses == {"skipped"}
+        with pytest.raises(wineeval.InputError, match="no model that you named can be fitted"):
+            evaluate(table, **quick(name))
         return
-    assert statuses == {"ok"}
+    run = evaluate(table, balance="none,weights,under,over", folds=3, **quick(name))
+    assert {trial.status for trial in trials(run).values()} == {"ok"}
     assert name == "dummy" or scores(run, "r2")[name] > 0.5
     wineeval.fit(run, name, out="model.zip", quiet=True)
     predicted = wineeval.load_model("model.zip").predict(table)["prediction"]

@@ -1,8 +1,10 @@
 import numpy as np
 import pandas as pd
+import pytest
 
 from tests.protocol.tables import noise
 from tests.running import evaluate, scores, trials
+from wineeval import InputError
 
 QUICK = {"models": "ordinal-forest", "set": {"ordinal-forest.n_estimators": 40}}
 
@@ -19,7 +21,8 @@ def test_it_predicts_each_class_about_as_often_as_it_occurs_and_trains_on_distin
 def test_text_classes_need_their_order():
     table = noise(np.zeros(200))
     table["y"] = pd.cut(table["x0"], [-9, -0.5, 0.5, 9], labels=["low", "mid", "high"]).astype(str)
-    assert "--order" in trials(evaluate(table, **QUICK))["ordinal-forest"].note
+    with pytest.raises(InputError, match="--order"):
+        evaluate(table, **QUICK)
     assert (
         scores(evaluate(table, order="low,mid,high", **QUICK), "accuracy")["ordinal-forest"] > 0.9
     )

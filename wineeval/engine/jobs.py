@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from wineeval.engine.fitting import FitJob, Unit
 from wineeval.engine.setup import Setup
 from wineeval.protocol.prepare import prepared_width
+from wineeval.protocol.training import MATRIX_BYTES
 from wineeval.protocol.trial_id import TrialId
 
 # Shorter work is joined, or messages would cost more than fits.
@@ -28,7 +29,7 @@ class Queues:
 def fold_costs(setup: Setup, trials: list[TrialId]) -> dict[TrialId, float]:
     """Roughly the seconds that one fold of each trial takes."""
     columns = setup.data.schema.columns
-    width = prepared_width(setup.data.schema, setup.data.target)
+    width = _width(setup)
     rows = {
         balance: setup.training_rows(balance) for balance in {trial.balance for trial in trials}
     }
@@ -62,7 +63,18 @@ def pack(setup: Setup, costs: dict[TrialId, float], on_card: bool) -> Queues:
         size = max(1, int(_LEAST_JOB_SECONDS / costs[trial]))
         jobs = [job(units[start : start + size]) for start in range(0, len(units), size)]
         (card if on_card and model.cuda else plain).extend(jobs)
+    if 2 * len(folds) * 8 * len(setup.data.y) * _width(setup) > MATRIX_BYTES:
+        # The folds' matrices would evict each other, so every model takes one before the next.
+        def matrix(job: FitJob) -> tuple[object, ...]:
+            rows, model = _rows_of(job.units[0].trial), setup.specs[job.label].model
+            return -group_costs[rows], rows, job.units[0].fold, model.input != "unscaled"
+
+        plain = sorted((job([unit]) for each in plain for unit in each.units), key=matrix)
     return Queues([*map(job, stacked.values()), *card], plain)
+
+
+def _width(setup: Setup) -> int:
+    return prepared_width(setup.data.schema, setup.data.target)
 
 
 def _rows_of(trial: TrialId) -> TrialId:

@@ -1,7 +1,6 @@
 """What a model is handed: training rows, prepared and balanced on demand, and inner splits."""
 
 from collections.abc import Callable, Hashable
-from contextlib import suppress
 from dataclasses import dataclass, is_dataclass, replace
 from typing import Any, Literal
 
@@ -21,8 +20,8 @@ from wineeval.protocol.steps import Steps, inliers
 # What a model is given: the table itself, or a matrix of numbers in their own units or scaled.
 type Input = Literal["raw", "unscaled", "scaled"]
 
-MATRIX_BYTES = 384 << 20
-RECIPE_BYTES = 128 << 20
+MATRIX_BYTES = 64 << 20
+RECIPE_BYTES = 32 << 20
 
 
 class Source:
@@ -31,8 +30,8 @@ class Source:
     def __init__(self, data: Dataset, seed: int, model_seed: int = 0) -> None:
         self.data, self.seed, self.model_seed = data, seed, model_seed
         # Apart, so that large matrices never evict the small results that were slow to find.
-        self.matrices: LRUCache[Hashable, Any] = LRUCache(MATRIX_BYTES, _bytes)
-        self.recipes: LRUCache[Hashable, Any] = LRUCache(RECIPE_BYTES, _bytes)
+        self.matrices: LRUCache[Hashable, Any] = _cache(MATRIX_BYTES)
+        self.recipes: LRUCache[Hashable, Any] = _cache(RECIPE_BYTES)
 
 
 @dataclass(frozen=True)
@@ -204,12 +203,15 @@ def _usable(split: Split) -> bool:
     return len(split[0]) > 1 and len(split[1]) > 0
 
 
+def _cache(size: int) -> LRUCache[Hashable, Any]:
+    """The latest value stays however large it is, since it is in use anyway."""
+    return LRUCache(size, lambda value: min(size, _bytes(value)))
+
+
 def _cached[T](cache: LRUCache[Hashable, Any], key: Hashable, make: Callable[[], T]) -> T:
     if key in cache:
         return cache[key]
-    value = make()
-    with suppress(ValueError):  # larger than the whole cache
-        cache[key] = value
+    cache[key] = value = make()
     return value
 
 
