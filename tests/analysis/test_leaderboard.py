@@ -53,8 +53,8 @@ def test_equal_models_tie_and_a_worse_one_does_not():
         "logistic": True, "same": True, "near": True, "dummy": False,
     }  # fmt: skip
     said = " ".join(run.findings())
-    assert "cannot tell it from 2 other trials" in said
-    assert "beaten by 3 of 3 trials" in said
+    assert "cannot tell it from 2 of 3 other trials" in said
+    assert run.recommendation().beats_dummy
 
 
 def test_noise_is_not_ranked_as_fact():
@@ -67,18 +67,16 @@ def test_noise_is_not_ranked_as_fact():
     assert run.leaderboard().query("status == 'ok'")["tied_with_best"].all()
     said = " ".join(run.findings())
     assert "Nothing clearly beats the dummy" in said
-    assert "Balancing clearly helped no model." in said
+    assert "Balancing, over all models, made no clear difference." in said
 
 
-def test_balancing_that_helps_is_said_and_a_stack_is_never_the_cheapest():
+def test_balancing_that_helps_is_said():
     table = noise(np.arange(3000) % 10 == 0)
     table["x0"] += table["y"]
-    run = evaluate(
-        table, models="logistic,ann2", balance="none,weights", sort="point_auc", epochs=5
-    )
-    said = " ".join(run.findings())
-    assert "Balancing clearly helped (weights: ann2, logistic)" in said
-    assert "Cheapest of those (stacked networks aside): logistic/weights" in said
+    run = evaluate(table, models="logistic,gnb", balance="none,weights", sort="point_auc")
+    by_balance = run.leaderboard().groupby("balance")["point_auc"].mean()
+    gain = by_balance["weights"] - by_balance["none"]
+    assert f"Balancing, over all models, clearly helped (weights by {gain:.3f})." in run.findings()
 
 
 def test_a_registered_metric_sorts_and_is_shown_without_its_code():

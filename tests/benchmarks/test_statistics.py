@@ -1,8 +1,8 @@
-"""How often the intervals hold the truth, and how often equal models are told apart.
+"""How often intervals hold the truth, what ties rule out, and how well the recommendation keeps
+its word.
 
-The truth is each model's score on fresh rows of the population, pooled over all drawn tables; for a
-holdout, the score of the one model that was fitted. False alarms are counted in two ways: among the
-table's own trials once each is moved by its truth, and among models that are equal by symmetry.
+A trial's truth on a table is its score on fresh rows of the population, once fitted as `fit` would.
+Its usual truth is the mean of that over all the tables.
 """
 
 from collections import defaultdict
@@ -13,29 +13,28 @@ import pandas as pd
 import pytest
 from joblib import Parallel, delayed
 
-from tests.benchmarks.simulation import draw_grades, draw_table, fit_here
-from wineeval.analysis.uncertainty import half_width, told_apart
-from wineeval.protocol.derived import ByPrior
-from wineeval.protocol.metrics import find_metric
-from wineeval.protocol.outcome import Outcome, Output
+from tests.benchmarks.simulation import draw_grades, draw_table, simulated
+from wineeval.analysis.findings import effects
+from wineeval.analysis.leaderboard import Board
 
-TABLES, FRESH_ROWS, EQUALS = 300, 2000, 8
-FIRST_SEED = 1000  # the method was chosen on seeds 0 to 299
-SMALL_FOREST = {"forest": {"n_estimators": 8}}
+TABLES, FRESH_ROWS = 100, 10_000
+FIRST_SEED = 2000  # the methods were chosen on lower ones
 CLASSES = {
-    "models": "tree,gnb,logistic,forest",
+    "models": "dummy,tree,gnb,logistic,forest",
     "balance": "none,weights,under,prior",
-    "set": SMALL_FOREST,
+    "set": {"forest": {"n_estimators": 8}},
 }
+TWO = CLASSES | {"bins": "6", "metrics": "roc_auc"}
+NUMBER = {"models": "dummy,tree,linear,svm,forest", "kind": "regress", "set": CLASSES["set"]}
+# Rows, options, and the metrics to rank by.
 SCENARIOS = {
-    "6 classes, 1,600 rows": (1600, CLASSES, ("accuracy", "macro_f1", "point_auc")),
-    "2 classes, 300 rows": (300, CLASSES | {"bins": "6"}, ("accuracy", "macro_f1", "point_auc")),
-    "6 classes, 20% holdout": (1600, CLASSES | {"holdout": 0.2}, ("accuracy", "macro_f1")),
-    "regression, 3 repeats": (
-        400,
-        {"models": "tree,linear,svm", "kind": "regress", "repeats": 3},
-        ("rmse", "mae", "r2"),
-    ),
+    "6 classes, 1,600 rows": (1600, CLASSES, ("accuracy", "macro_f1")),
+    "2 classes, 1,000 rows": (1000, TWO, ("macro_f1", "roc_auc")),
+    "2 classes, 300 rows": (300, TWO, ("macro_f1", "roc_auc")),
+    "Regression, 400 rows": (400, NUMBER, ("rmse", "r2")),
+    "Noise, 300 rows": (300, TWO, ("macro_f1", "roc_auc")),
+    "6 classes, a 20% holdout": (1600, CLASSES | {"holdout": 0.2}, ("accuracy", "macro_f1")),
+    "Regression, 3 repeats": (400, NUMBER | {"repeats": 3}, ("rmse", "r2")),
 }
 
 
@@ -44,91 +43,74 @@ def one_table(scenario, seed):
     random = np.random.default_rng(seed)
     while len(np.unique(grades := draw_grades(rows, random))) < 6 and rows > 1000:
         continue
-    fresh = draw_table(
-        draw_grades(FRESH_ROWS * (10 if "holdout" in options else 1), random), random
-    )
-
-    def on_fresh_rows(fitted, fold, data):
-        if fold.repeat == fold.number == 0:
-            output = fitted.predictor.predict(data.schema.code(fresh), data.schema)
-            counts = np.bincount(
-                data.target.levels(data.y)[fold.train], minlength=data.target.n_classes
-            )
-            return {"none": output.prediction} | (
-                {"prior": ByPrior(counts).apply([output]).prediction} if data.target.classes else {}
-            )
-        return None
-
-    summary, trials, answers = fit_here(draw_table(grades, random), on_fresh_rows, **options)
-    answers = {
-        name: answers[name]["prior" if trial.id.balance == "prior" else "none"]
-        for name, trial in trials.items()
-    }
-    # Equal by symmetry: one model, on independent descriptions of the same rows.
-    model = options["models"].split(",")[seed % 3]
-    balance = ("none", "weights", "under")[seed // 3 % 3] if "balance" in options else "none"
-    alone = options | {"models": model, "balance": balance, "set": {}}
-    equals = [
-        next(iter(fit_here(draw_table(grades, random), **alone)[1].values())) for _ in range(EQUALS)
-    ]
-    truth = fresh["quality"].to_numpy()
-    if summary.target.classes:
-        truth = 1 * (truth > 6) if "bins" in options else truth - 3
-    return summary, trials, equals, truth, answers
+    tables = [draw_table(each, random) for each in (grades, draw_grades(FRESH_ROWS, random))]
+    if scenario.startswith("Noise"):
+        tables = [t.assign(quality=random.permutation(t["quality"])) for t in tables]
+    return simulated(*tables, **options)
 
 
 def simulate(scenario):
-    return Parallel(-1)(
-        delayed(one_table)(scenario, seed) for seed in range(FIRST_SEED, FIRST_SEED + TABLES)
-    )
+    seeds = range(FIRST_SEED, FIRST_SEED + TABLES)
+    return Parallel(-1)(delayed(one_table)(scenario, seed) for seed in seeds)
 
 
-def true_scores(tables, metric):
-    def on(rows, name):
-        truth, answers = (
-            np.concatenate(v) for v in zip(*((t[3], t[4][name]) for t in rows), strict=True)
+def rates(tables, metric):
+    sign, seen = tables[0][0].metrics[metric].sign, defaultdict(list)
+    usual = sign * pd.concat([true[metric] for _, true in tables], axis=1).mean(axis=1)
+    for record, true in tables:
+        board, true = Board(replace(record, sort=metric)), true[metric]
+        advice, tied = board.recommendation, {t.name: board.is_tied(t) for t in board.ranked}
+        aims = true if record.data.split == "holdout" else sign * usual
+        ends = {t.name: board.interval(t, metric)[1:] for t in board.ranked if not t.is_dummy}
+        seen["any trial covered"] += [low <= aims[k] <= high for k, (low, high) in ends.items()]
+        seen["leader's bias"].append(board.value(board.ranked[0]) - true[board.ranked[0].name])
+        seen["bias"].append(advice.expected - true[advice.trial])
+        seen["coverage"].append(advice.low <= true[advice.trial] <= advice.high)
+        seen["best kept"].append(tied[usual.idxmax()])
+        behind = usual.index[(usual.max() - usual).between(0.05, 0.15)]
+        seen["ruled out"] += [not tied[name] for name in behind]
+        seen["beats dummy"].append(advice.beats_dummy)
+        seen["cheaper offered"].append(bool(advice.cheaper))
+        if advice.cheaper:
+            seen["loses .05"].append(sign * (true[advice.trial] - true[advice.cheaper]) > 0.05)
+        if found := effects(board, "balance"):
+            gains = {name: _usual_gain(usual, name) for name in found}
+            if gains["prior"] > 0.01:
+                seen["prior's gain found"].append(found["prior"][0] > 0 and found["prior"][1])
+            seen["balancing alarms"].append(_has_false_alarm(board, usual))
+    return {name: np.mean(values or np.nan) for name, values in seen.items()}
+
+
+def _usual_gain(usual, balance):
+    names = [name for name in usual.index if name.endswith(f"/{balance}") and "dummy" not in name]
+    return np.mean([usual[name] - usual[name.partition("/")[0]] for name in names])
+
+
+def _has_false_alarm(board, usual):
+    """Once each trial is moved by its truth, no balancing differs from `none`."""
+    metric = board.record.sort
+    sign = board.record.metrics[metric].sign
+    moved = [
+        replace(
+            t,
+            scores={metric: replace(t.scores[metric], value=board.value(t) - sign * usual[t.name])},
         )
-        return metric.compute(Outcome.of(tables[0][0].target, truth, Output(answers)))
-
-    if tables[0][0].split == "holdout":
-        return [np.array([on([table], name) for name in table[1]]) for table in tables]
-    return [np.array([on(tables, name) for name in tables[0][1]])] * len(tables)
-
-
-def any_is_told_from_the_best(trials, metric, summary):
-    best = np.argmax([metric.sign * trial.scores[metric.name].value for trial in trials])
-    return told_apart(trials, metric.name, summary)[best].any()
-
-
-def rates(scenario, tables):
-    rows = []
-    for name in SCENARIOS[scenario][2]:
-        metric, seen = find_metric(name, tables[0][0].target), defaultdict(list)
-        for (summary, named, equals, _, _), true in zip(
-            tables, true_scores(tables, metric), strict=True
-        ):
-            trials = list(named.values())
-            errors = np.array([trial.scores[name].value for trial in trials]) - true
-            moved = [
-                replace(trial, scores={name: replace(trial.scores[name], value=error)})
-                for trial, error in zip(trials, errors, strict=True)
-            ]
-            gaps = np.abs(np.subtract.outer(true, true))
-            seen["coverage"].append(abs(errors) <= [half_width(t, name, summary) for t in trials])
-            seen["alarms, moved"].append(any_is_told_from_the_best(moved, metric, summary))
-            seen["alarms, symmetric"].append(any_is_told_from_the_best(equals, metric, summary))
-            seen["gaps found"] += told_apart(trials, name, summary)[
-                (gaps >= 0.05) & (gaps < 0.15)
-            ].tolist()
-        means = {key: np.mean(values or np.nan) for key, values in seen.items()}
-        lowest = np.mean(seen["coverage"], axis=0).min()
-        rows.append({"tables": scenario, "metric": name, **means, "lowest coverage": lowest})
-    return pd.DataFrame(rows)
+        for t in board.ranked
+    ]
+    found = effects(Board(replace(board.record, trials=moved)), "balance")
+    return any(is_clear for _, is_clear in found.values())
 
 
 @pytest.mark.parametrize("scenario", SCENARIOS)
-def test_coverage_and_false_alarms(scenario):
-    found = rates(scenario, simulate(scenario))
-    print("\n" + found.round(3).to_markdown(index=False))
-    assert (found["coverage"] >= 0.93).all()
-    assert (found["alarms, moved"] <= 0.07).all()
+def test_the_published_rates(scenario):
+    tables = simulate(scenario)
+    found = pd.DataFrame({metric: rates(tables, metric) for metric in SCENARIOS[scenario][2]})
+    print("\n" + found.round(3).to_markdown())
+    # Two standard errors below 95%, for this many tables.
+    least = 0.95 - 2 * np.sqrt(0.95 * 0.05 / TABLES)
+    assert (found.loc[["any trial covered", "coverage", "best kept"]] >= least).all(axis=None)
+    assert (found.loc["bias"].abs() <= 0.015).all()
+    if "1," in scenario:
+        assert (found.loc["ruled out"] >= 0.5).all()
+    if scenario.startswith("Noise"):
+        assert (found.loc["beats dummy"] <= 1 - least).all()

@@ -74,10 +74,31 @@ def test_the_terminals_view_fits_a_screen_and_every_row_is_one_option_away(red_r
     assert len(lines) <= 24
     assert max(map(len, lines)) <= 100
     assert "leads with macro-F1" in result.err
-    assert len(cli("report --all", red_run.path).out.splitlines()) == 2 + 42
+    bests = red_run.leaderboard().drop_duplicates("model")[["model", "balance"]]
+    assert [row.split()[:2] for row in result.out.split("\n\n")[1].splitlines()[2:]] == (
+        bests.to_numpy().tolist()
+    )
+    grid = cli("report --all", red_run.path).out.split("\n\n")[1]
+    assert len(grid.splitlines()) == 2 + len(red_run.trials)
     assert (
         max(map(len, cli("run --kind regress --models linear,best-subset").out.splitlines())) <= 100
     )
+
+
+def test_the_recommendation_heads_every_format(red_run, cli):
+    advice = red_run.recommendation()
+    said = f"Recommended: {advice.trial}. Expect macro-F1 {advice.expected:.3f} on new rows"
+    assert cli("report", red_run.path).out.startswith(said)
+    for format, table in (("markdown", "| model"), ("latex", r"\toprule"), ("html", "<table")):
+        assert said in red_run.report(format, top=1).partition(table)[0]
+    for rows in (
+        cli("report --format csv", red_run.path).table,
+        pd.DataFrame(json.loads(red_run.report("json"))),
+    ):
+        [row] = rows.query("recommended").itertuples()
+        assert f"{row.model}/{row.balance}".removesuffix("/none") == advice.trial
+        assert (row.expected_low, row.expected) == pytest.approx((advice.low, advice.expected))
+        assert rows["recommendation"].str.startswith(said).all()
 
 
 def test_csv_and_json_hold_every_trial_at_full_precision(red_run, cli):

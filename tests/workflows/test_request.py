@@ -98,7 +98,7 @@ def test_the_docstrings_example_runs():
 
 def test_every_public_name_exists_and_a_run_displays_in_a_notebook(red_run):
     assert all(getattr(wineeval, name).__name__ == name for name in wineeval.__all__)
-    assert red_run._repr_html_().count("<table>") == 2
+    assert red_run._repr_html_().count("<table>") == 1
     assert "leads with" in repr(red_run)
 
 

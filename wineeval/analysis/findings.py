@@ -1,34 +1,48 @@
 """What a leaderboard says, in plain words."""
 
 from collections import defaultdict
+from dataclasses import replace
 
 from wineeval.analysis.leaderboard import Board
+from wineeval.analysis.recommendation import CHEAPER
 from wineeval.store.record import Record
 from wineeval.store.trial import Trial
-from wineeval.wording import counted, figure, listed
+from wineeval.wording import counted, figure
 
 # Lines that begin so depend on timings, and differ from run to run.
-TIMED_LINES = ("Cheapest", "Timed on")
+TIMED_LINES = (CHEAPER, "Timed on")
 
 
 def findings(board: Board) -> list[str]:
-    title = board.record.metrics[board.record.sort].title
-    if not board.ranked:
-        return [f"No trial has a {title}.", *board.record.data.decisions]
-    best, *tied = [trial for trial in board.ranked if board.is_tied(trial)]
-    lead = f"{best.name} leads with {title} {figure(board.value(best))}"
-    if tied:
-        lead += f", but these data cannot tell it from {counted(len(tied), 'other trial')}"
-    elif len(board.ranked) > 1:
-        lead += ", clearly ahead of every other trial"
+    return [*answer(board), *board.record.data.decisions, *comparisons(board)]
+
+
+def answer(board: Board) -> list[str]:
+    if board.recommendation:
+        return board.recommendation.lines
+    return [f"No trial has a {board.record.metrics[board.record.sort].title}."]
+
+
+def comparisons(board: Board) -> list[str]:
     lines = [
-        lead + ".",
-        *board.record.data.decisions,
-        _cheapest(board, [best, *tied]),
-        _against_dummy(board),
+        _lead(board),
+        _helped(board, "balance", "Balancing"),
+        _helped(board, "prepare", "Preparation"),
     ]
-    lines += [_helped(board, "balance", "Balancing"), _helped(board, "prepare", "Preparation")]
     return [line for line in lines if line]
+
+
+def effects(board: Board, part: str) -> dict[str, tuple[float, bool]]:
+    """For each balancing or preparation, its gain over `none` averaged over the models, and
+    whether that is more than noise."""
+    trials = {t.id: t for t in board.ranked if not t.is_dummy and not t.is_blend}
+    pairs: dict[str, list[tuple[Trial, Trial]]] = defaultdict(list)
+    for trial in trials.values():
+        base = trials.get(replace(trial.id, **{part: "none"}))
+        if base is not None and base is not trial:
+            pairs[getattr(trial.id, part)].append((trial, base))
+    compared = board.compared
+    return {name: compared.gain(found, len(pairs)) for name, found in pairs.items() if compared}
 
 
 def protocol(record: Record) -> str:
@@ -56,47 +70,25 @@ def protocol(record: Record) -> str:
     return f"{data.name}: {size}; {task}; {', '.join(parts)}, seed {experiment.seed}."
 
 
-def _cheapest(board: Board, tied: list[Trial]) -> str | None:
-    # A share of a stack's time says nothing about what the model costs alone.
-    timed = [trial for trial in tied if not trial.stacked]
-    if len(tied) < 2 or not timed:
+def _lead(board: Board) -> str | None:
+    if len(board.ranked) < 2:
         return None
-    cheapest = min(timed, key=lambda trial: trial.mean("fit_s"))
-    aside = " (stacked networks aside)" if len(timed) < len(tied) else ""
-    cost = f"{figure(board.value(cheapest))} at {cheapest.mean('fit_s'):.2g} s a fit"
-    return f"Cheapest of those{aside}: {cheapest.name}, {cost}."
-
-
-def _against_dummy(board: Board) -> str | None:
-    dummy = next((trial for trial in board.ranked if trial.is_dummy), None)
-    others = [trial for trial in board.ranked if not trial.is_dummy]
-    if dummy is None or not others:
-        return None
-    winners, score = sum(board.beats(trial, dummy) for trial in others), figure(board.value(dummy))
-    if not winners:
-        return f"Nothing clearly beats the dummy ({score})."
-    return f"The dummy ({score}) is clearly beaten by {winners} of {counted(len(others), 'trial')}."
+    best, title = board.ranked[0], board.record.metrics[board.record.sort].title
+    lead = f"{best.name} leads with {title} {figure(board.value(best))}"
+    others, tied = len(board.ranked) - 1, sum(map(board.is_tied, board.ranked[1:]))
+    if not tied:
+        return f"{lead}, clearly ahead of every other trial."
+    return (
+        f"{lead}, but these data cannot tell it from {tied:,} of {counted(others, 'other trial')}."
+    )
 
 
 def _helped(board: Board, part: str, subject: str) -> str | None:
-    """Pairs each trial with the one that differs from it only in having `none` as that part."""
-    other = "prepare" if part == "balance" else "balance"
-    trials = [trial for trial in board.ranked if not trial.is_dummy]
-    plain = {(t.id.model, getattr(t.id, other)): t for t in trials if getattr(t.id, part) == "none"}
-    helped, hurt, pairs = defaultdict(set), defaultdict(set), 0
-    for trial in trials:
-        base = plain.get((trial.id.model, getattr(trial.id, other)))
-        if base is not None and base is not trial:
-            pairs += 1
-            if board.beats(trial, base):
-                helped[getattr(trial.id, part)].add(trial.id.model)
-            if board.beats(base, trial):
-                hurt[getattr(trial.id, part)].add(trial.id.model)
-    if not pairs:
+    if not (found := effects(board, part)):
         return None
-
-    def told(effects: dict[str, set[str]]) -> str:
-        return "; ".join(f"{name}: {listed(sorted(found), 3)}" for name, found in effects.items())
-
-    good = f"clearly helped ({told(helped)})" if helped else "clearly helped no model"
-    return f"{subject} {good}" + (f", and clearly hurt ({told(hurt)})." if hurt else ".")
+    said = []
+    for verb, sign in (("helped", 1), ("hurt", -1)):
+        clear = [(sign * gain, name) for name, (gain, is_clear) in found.items() if is_clear]
+        told = [f"{name} by {figure(size)}" for size, name in sorted(clear)[::-1] if size > 0]
+        said += [f"clearly {verb} ({', '.join(told)})"] * bool(told)
+    return f"{subject}, over all models, {' and '.join(said) or 'made no clear difference'}."

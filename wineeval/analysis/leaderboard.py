@@ -8,7 +8,8 @@ from typing import Any
 
 import pandas as pd
 
-from wineeval.analysis.uncertainty import half_width, told_apart
+from wineeval.analysis.recommendation import Recommendation, recommend
+from wineeval.analysis.uncertainty import Comparison, around, half_width
 from wineeval.errors import InputError
 from wineeval.protocol.metrics import HEADLINE, find_metric, spelled
 from wineeval.protocol.outside_metrics import Scorers
@@ -56,11 +57,17 @@ class Board:
     record: Record
 
     @cached_property
+    def compared(self) -> Comparison | None:
+        return Comparison.of(self.record, self.record.sort)
+
+    @property
     def ranked(self) -> list[Trial]:
         """The trials that have the sort metric, best first."""
-        sign = self.record.metrics[self.record.sort].sign
-        scored = [t for t in self.record.trials if t.ok and not math.isnan(self.value(t))]
-        return sorted(scored, key=lambda trial: -sign * self.value(trial))
+        return self.compared.trials if self.compared else []
+
+    @cached_property
+    def recommendation(self) -> Recommendation | None:
+        return recommend(self.record, self.compared) if self.compared else None
 
     @cached_property
     def trials(self) -> list[Trial]:
@@ -70,38 +77,40 @@ class Board:
     def value(self, trial: Trial) -> float:
         return trial.scores[self.record.sort].value
 
-    def beats(self, one: Trial, other: Trial) -> bool:
-        """Whether `one` is ahead by more than noise."""
-        first, second = self._places[one.id], self._places[other.id]
-        return first < second and bool(self._apart[first, second])
-
     def is_tied(self, trial: Trial) -> bool:
-        return trial.id in self._places and not self.beats(self.ranked[0], trial)
+        """Whether it may be the best."""
+        place = self._places.get(trial.id)
+        return bool(self.compared and place is not None and not self.compared.behind[place])
+
+    def is_recommended(self, trial: Trial) -> bool:
+        return bool(self.recommendation and self.recommendation.trial == trial.name)
 
     def interval(self, trial: Trial, name: str) -> tuple[float, float, float]:
         """The score, and the ends of its 95% interval."""
         if not trial.ok:
             return math.nan, math.nan, math.nan
-        metric, value = self.record.metrics[name], trial.scores[name].value
-        half = half_width(trial, name, self.record.data)
-        low, high = value - half, value + half
-        return (
-            value,
-            low if metric.lowest is None else max(low, metric.lowest),
-            high if metric.highest is None else min(high, metric.highest),
-        )
+        value, half = trial.scores[name].value, half_width(trial, name, self.record.data)
+        return value, *around(value, half, self.record.metrics[name])
 
     def frame(self) -> pd.DataFrame:
-        frame = pd.DataFrame([self._row(trial) for trial in self.trials])
+        frame = pd.DataFrame([self._row(trial) | self._advice(trial) for trial in self.trials])
         return with_decisions(frame, self.record.data.decisions)
 
     @cached_property
     def _places(self) -> dict[TrialId, int]:
         return {trial.id: place for place, trial in enumerate(self.ranked)}
 
-    @cached_property
-    def _apart(self) -> Any:
-        return told_apart(self.ranked, self.record.sort, self.record.data)
+    def _advice(self, trial: Trial) -> dict[str, Any]:
+        """The figures stand in the recommended row, and the sentences in every row."""
+        advice = self.recommendation
+        figures = [math.nan] * 3
+        if advice and self.is_recommended(trial):
+            figures = [advice.expected, advice.low, advice.high]
+        return {
+            "recommended": self.is_recommended(trial),
+            **dict(zip(("expected", "expected_low", "expected_high"), figures, strict=True)),
+            "recommendation": " ".join(advice.lines) if advice else "",
+        }
 
     def _row(self, trial: Trial) -> dict[str, Any]:
         def scores(names: Iterable[str]) -> dict[str, float]:

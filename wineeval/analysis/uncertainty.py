@@ -5,6 +5,8 @@ that are trained on, which no resampling of predictions shows. Two terms stand f
 """
 
 import math
+from collections.abc import Sequence
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,11 +14,12 @@ from scipy.special import ndtr, stdtrit
 
 from wineeval.data.schema import Floats
 from wineeval.protocol.balance import BALANCINGS
-from wineeval.store.record import DataSummary
+from wineeval.store.record import DataSummary, MetricSummary, Record
 from wineeval.store.trial import Trial
 
 CONFIDENCE = 0.95
 _DRAWS = 2000
+_ROUNDING = 1e-12
 
 
 def half_width(trial: Trial, metric: str, data: DataSummary) -> float:
@@ -30,23 +33,90 @@ def half_width(trial: Trial, metric: str, data: DataSummary) -> float:
     return float(stdtrit(len(score.shifts) - 1, (1 + CONFIDENCE) / 2) * math.sqrt(variance))
 
 
-def told_apart(trials: list[Trial], metric: str, data: DataSummary) -> NDArray[np.bool_]:
-    """[trial, trial]: whether the two differ, at 5% for the whole table.
+class Comparison:
+    """Trials scored on the same rows, compared in pairs. `values` are signed so that higher is
+    better, and every array is in the order of `trials`."""
 
-    Each difference is divided by its paired standard error. The threshold is the bootstrap
-    quantile of the largest such statistic over all pairs.
-    """
-    scores = [trial.scores[metric] for trial in trials]
-    if len(scores) < 2 or len(scores[0].shifts) < 2:
-        return np.zeros((len(scores), len(scores)), bool)
-    values = np.array([score.value for score in scores])
-    terms = np.array([score.jackknife() for score in scores])  # [trial, block]
-    by_test_rows = _squared_distances(terms)
-    by_training = _squared_distances(_by_training(np.array([s.folds for s in scores]), data))
-    leaning = (terms**2).sum(axis=1) * [_leaning(trial, data) for trial in trials]
-    errors = np.sqrt(by_test_rows + by_training + np.add.outer(leaning, leaning))
-    threshold = _largest_statistic(terms, by_test_rows)
-    return np.abs(np.subtract.outer(values, values)) > threshold * errors + 1e-12
+    def __init__(self, trials: Sequence[Trial], metric: str, sign: int, data: DataSummary) -> None:
+        scores = [trial.scores[metric] for trial in trials]
+        self.trials = list(trials)
+        self.values: Floats = sign * np.array([score.value for score in scores])
+        self._blocks = len(scores[0].shifts)
+        self._by_test = sign * np.array([score.jackknife() for score in scores])  # [trial, block]
+        self._by_training = _by_training(np.array([score.folds for score in scores]), data)
+        self._leanings = np.array([_leaning(trial, data) for trial in trials])
+
+    @classmethod
+    def of(cls, record: Record, metric: str) -> Comparison | None:
+        """Of the trials that have that score, best first."""
+        sign = record.metrics[metric].sign
+        trials = [t for t in record.trials if t.ok and not math.isnan(t.scores[metric].value)]
+        trials.sort(key=lambda trial: -sign * trial.scores[metric].value)
+        return cls(trials, metric, sign, record.data) if trials else None
+
+    @cached_property
+    def errors(self) -> Floats:
+        """[trial, trial]: the standard error of the two's difference."""
+        leaning = (self._by_test**2).sum(axis=1) * self._leanings
+        paired = self._test_variances + _squared_distances(self._by_training)
+        return np.sqrt(np.where(paired > 0, paired + np.add.outer(leaning, leaning), 0))
+
+    @cached_property
+    def draws(self) -> Floats:
+        """[trial, draw]: errors that the scores might hold, by a multiplier bootstrap."""
+        return self._by_test @ np.random.RandomState(0).standard_normal((self._blocks, _DRAWS))
+
+    @cached_property
+    def margins(self) -> Floats:
+        """[trial, other]: the lead by which the other shows that the trial is not the best.
+
+        This is Hsu's comparison with the best: were the trial the best, any other would pass its
+        margin in 5% of tables.
+        """
+        if self._blocks < 2:
+            return np.full((len(self.values),) * 2, np.inf)
+        scales = np.sqrt(np.where(self._test_variances > 0, self._test_variances, np.inf))
+        largest = [
+            np.quantile(((self.draws - own) / scale[:, None]).max(axis=0), CONFIDENCE)
+            for own, scale in zip(self.draws, scales, strict=True)
+        ]
+        tails = np.minimum(ndtr(-np.array(largest)), 1 - CONFIDENCE)
+        return -stdtrit(self._blocks - 1, tails)[:, None] * self.errors + _ROUNDING
+
+    @cached_property
+    def behind(self) -> NDArray[np.bool_]:
+        """Whether each trial is ruled out as the best."""
+        return np.asarray((self.values - self.values[:, None] > self.margins).any(axis=1))
+
+    def gain(self, pairs: Sequence[tuple[Trial, Trial]], among: int) -> tuple[float, bool]:
+        """How much the first of a pair gains over the second on average, and whether that is more
+        than noise, at 5% for `among` such questions together."""
+        places = {trial.id: place for place, trial in enumerate(self.trials)}
+        sides = [[places[trial.id] for trial in side] for side in zip(*pairs, strict=True)]
+
+        def difference(terms: Floats) -> Floats:
+            return np.asarray(terms[sides[0]].mean(axis=0) - terms[sides[1]].mean(axis=0))
+
+        variance = (difference(self._by_test) ** 2).sum()
+        variance += (difference(self._by_training) ** 2).sum()
+        for side in sides:
+            variance += (self._by_test[side].mean(axis=0) ** 2).sum() * self._leanings[side].mean()
+        gain = float(difference(self.values))
+        limit = -stdtrit(self._blocks - 1, (1 - CONFIDENCE) / 2 / among) * math.sqrt(variance)
+        return gain, bool(abs(gain) > limit + _ROUNDING)
+
+    @cached_property
+    def _test_variances(self) -> Floats:
+        return _squared_distances(self._by_test)
+
+
+def around(value: float, half: float, metric: MetricSummary) -> tuple[float, float]:
+    """An interval's ends, within the metric's bounds."""
+    low, high = value - half, value + half
+    return (
+        low if metric.lowest is None else max(low, metric.lowest),
+        high if metric.highest is None else min(high, metric.highest),
+    )
 
 
 def _by_training(folds: Floats, data: DataSummary) -> Floats:
@@ -70,15 +140,3 @@ def _leaning(trial: Trial, data: DataSummary) -> float:
 
 def _squared_distances(points: Floats) -> Floats:
     return np.array([((points - point) ** 2).sum(axis=1) for point in points])
-
-
-def _largest_statistic(terms: Floats, variances: Floats) -> float:
-    blocks = terms.shape[1]
-    draws = terms @ np.random.RandomState(0).standard_normal((blocks, _DRAWS))  # [trial, draw]
-    scales = np.sqrt(np.where(variances > 0, variances, np.inf))
-    largest = np.zeros(_DRAWS)
-    for trial in range(1, len(terms)):
-        statistics = np.abs(draws[:trial] - draws[trial]) / scales[trial, :trial, None]
-        np.maximum(largest, statistics.max(axis=0), out=largest)
-    tail = min(ndtr(-np.quantile(largest, CONFIDENCE)), (1 - CONFIDENCE) / 2)
-    return float(-stdtrit(blocks - 1, tail))

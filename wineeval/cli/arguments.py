@@ -33,7 +33,7 @@ COMMANDS = {
     "explore": "what is in the table",
     "audit": "how much each common shortcut would inflate the scores",
     "explain": "importances, learning curves, the tree and the best subsets",
-    "fit": "save the winner, refitted on all rows",
+    "fit": "save the recommended trial, refitted on all rows",
     "predict": "apply a saved model to new rows",
 }
 _EXIT_CODES = "exit codes: 0 done; 1 a regression; 2 bad input; 3 a trial failed or timed out"
@@ -199,7 +199,7 @@ def _parsers() -> tuple[_Parser, dict[str, _Parser]]:
 
     for command in (explain, fit):
         command.positional("run", "RUN", _RUN)
-        command.add_argument("--trial", metavar="NAME", help="such as forest/smote (the winner)")
+        command.add_argument("--trial", metavar="NAME", help="such as forest/smote (as advised)")
         command.refitting("balance", "prepare", "sort")
         command.options("where", Execution, only=WHERE)
     explain.add_argument("--show", metavar="a,b", help=f"of {', '.join(EXPLANATIONS)}")

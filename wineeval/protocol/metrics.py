@@ -89,7 +89,17 @@ METRICS = {
 }
 BUILT_IN = frozenset(METRICS)
 # A leaderboard's other columns.
-_COLUMNS = ("model", "balance", "prepare", "status", "device", "note", "stacked", "fit_s")
+_COLUMNS: tuple[str, ...] = (
+    "model",
+    "balance",
+    "prepare",
+    "status",
+    "device",
+    "note",
+    "stacked",
+    "fit_s",
+)
+_COLUMNS += ("recommended", "recommendation", "expected")
 HEADLINE: dict[Kind, tuple[str, ...]] = {
     "classify": ("accuracy", "macro_f1", "point_auc"),
     "regress": ("rmse", "mae", "mse", "r2", "pearson_r"),
@@ -124,8 +134,9 @@ def find_metric(name: str, target: Target, scorers: Scorers = frozendict()) -> M
 def chosen_metrics(
     names: Iterable[str], target: Target, scorers: Scorers = frozendict()
 ) -> list[Metric]:
-    """The headline metrics, then the named ones."""
-    found = [find_metric(name, target, scorers) for name in (*HEADLINE[target.kind], *names)]
+    """The headline metrics, ROC AUC for two classes, and then the named ones."""
+    usual = [*HEADLINE[target.kind], *["roc_auc"] * (target.n_classes == 2)]
+    found = [find_metric(name, target, scorers) for name in (*usual, *names)]
     return list({metric.name: metric for metric in found}.values())
 
 

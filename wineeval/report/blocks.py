@@ -63,6 +63,14 @@ class Paragraph:
 
 
 @dataclass(frozen=True)
+class Lead:
+    """What a reader came for, in one sentence, and the lines that go with it."""
+
+    text: str
+    lines: list[str]
+
+
+@dataclass(frozen=True)
 class Notes:
     """Remarks, which the terminal sends to standard error."""
 
@@ -78,7 +86,7 @@ class Details:
     is_open: bool = False
 
 
-Block = Table | Plot | Heading | Paragraph | Notes | Details
+Block = Table | Plot | Heading | Paragraph | Lead | Notes | Details
 
 
 def flattened(blocks: list[Block]) -> list[Block]:

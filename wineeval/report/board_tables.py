@@ -21,7 +21,8 @@ def usual_columns(board: Board, trials: list[Trial], compact: bool) -> list[str]
     metrics = list(record.metrics)
     if compact:
         asked = (record.sort, *record.experiment.metrics)
-        metrics = [name for name in metrics if name in asked or name not in ("mse", "pearson_r")]
+        spare = ["mse", "pearson_r"] + ["point_auc"] * ("roc_auc" in metrics)
+        metrics = [name for name in metrics if name in asked or name not in spare]
     varied = [
         part
         for part in ("prepare", "balance")

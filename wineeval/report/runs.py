@@ -2,10 +2,10 @@
 
 from collections import defaultdict
 
-from wineeval.analysis.findings import findings, protocol
+from wineeval.analysis.findings import answer, comparisons, protocol
 from wineeval.analysis.leaderboard import Board, with_decisions
 from wineeval.experiment import View
-from wineeval.report.blocks import Block, Details, Heading, Notes, Paragraph, Table
+from wineeval.report.blocks import Block, Details, Heading, Lead, Notes, Paragraph, Table
 from wineeval.report.board_plots import cost_plot, intervals_plot
 from wineeval.report.board_tables import (
     balancing_matrix,
@@ -18,22 +18,24 @@ from wineeval.store.record import Record
 from wineeval.store.trial import Trial
 from wineeval.wording import listed
 
-_SCREEN_ROWS, _LEADERS, _SCREEN_CHOICES = 20, 6, 15
+_SCREEN_CHOICES = 15
 
 
 def run_report(board: Board, view: View, format: str, plots: bool = False) -> Report:
     """The blocks depend on the format: a terminal gets one screen, and a page everything."""
     record, in_terminal = board.record, format == "table"
     is_grid = bool(board.ranked) and len({trial.id.balance for trial in record.trials}) > 1
-    is_cut = in_terminal and len(record.trials) > _SCREEN_ROWS and not (view.all or view.top)
-    top = view.top or (None if not is_cut else _LEADERS if is_grid else _SCREEN_ROWS)
-    trials, frame = board.trials[:top], board.frame()
+    trials, frame = board.trials[: view.top], board.frame()
+    if in_terminal and not (view.all or view.top):
+        trials = _best_of_each_model(trials)
+    is_cut = not view.top and len(trials) < len(record.trials)
     columns = list(view.columns) or usual_columns(board, trials, in_terminal)
     table = leaderboard_table(board, trials, columns)
     chosen = choices(trials, len(record.data.test_rows) // record.experiment.repeats)
     decisions = record.data.decisions
-    blocks: list[Block] = [table, *map(Paragraph, decisions)]
-    if is_cut and is_grid:
+    first, *more = answer(board)
+    blocks: list[Block] = [Lead(first, more), *map(Paragraph, decisions), table]
+    if in_terminal and is_grid and view.all and not view.columns:
         blocks.append(balancing_matrix(board))
     if (
         len(chosen)
@@ -43,18 +45,16 @@ def run_report(board: Board, view: View, format: str, plots: bool = False) -> Re
         blocks.append(Table.of(chosen))
     legend = _legend(trials, columns, record)
     if is_cut or (in_terminal and len(chosen) > _SCREEN_CHOICES and not view.all):
-        legend.append(
-            "--all shows every row" + " and what each fold chose" * bool(len(chosen)) + "."
+        whole = f"all {len(record.trials):,} trials" + " and what each fold chose" * bool(
+            len(chosen)
         )
-    notes = [
-        *(line for line in findings(board) if line not in decisions),
-        *_trial_notes(record.trials),
-    ]
+        legend.append("Each model's best trial is shown. " * is_cut + f"--all shows {whole}.")
+    notes = [*comparisons(board), *_trial_notes(record.trials)]
     if format == "html":
-        blocks = [Notes(notes), *blocks, Notes([*legend, protocol(record), _timed_on(record)])]
+        blocks.append(Notes([*notes, *legend, protocol(record), _timed_on(record)]))
         blocks += [Heading("Balancing"), balancing_matrix(board)] if is_grid else []
     elif format in ("csv", "json"):
-        blocks.append(Notes(notes))
+        blocks.append(Notes([first, *more, *notes]))
     elif in_terminal:
         blocks.append(Notes([*legend, *notes]))
     else:
@@ -76,17 +76,22 @@ def _plots(board: Board, top: int | None) -> list[Block]:
     blocks: list[Block] = [Heading("Intervals and cost"), intervals_plot(board), cost_plot(board)]
     if not board.record.has_predictions:
         return blocks
-    bests: dict[str, tuple[int, Trial]] = {}
-    for place, trial in enumerate(board.ranked[:top], 1):
-        bests.setdefault(trial.id.model, (place, trial))
+    places = {trial.id: place for place, trial in enumerate(board.ranked, 1)}
     return [
         *blocks,
         Heading("Each model's best trial"),
         *(
-            Details(t.name, trial_blocks(board.record, t, n), is_open=n == 1)
-            for n, t in bests.values()
+            Details(t.name, trial_blocks(board.record, t, places[t.id]), board.is_recommended(t))
+            for t in _best_of_each_model(board.ranked[:top])
         ),
     ]
+
+
+def _best_of_each_model(in_order: list[Trial]) -> list[Trial]:
+    bests: dict[str, Trial] = {}
+    for trial in in_order:
+        bests.setdefault(trial.id.model, trial)
+    return list(bests.values())
 
 
 def _legend(trials: list[Trial], columns: list[str], record: Record) -> list[str]:

@@ -6,7 +6,7 @@ from urllib.parse import quote
 
 from tabulate import tabulate
 
-from wineeval.report.blocks import Block, Heading, Notes, Paragraph, Plot, Table, flattened
+from wineeval.report.blocks import Block, Heading, Lead, Notes, Paragraph, Plot, Table, flattened
 
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028\u2029]")
 # An underscore inside a word starts no emphasis, and stays readable.
@@ -37,6 +37,8 @@ def as_terminal(blocks: list[Block]) -> str:
                 parts.append(_grid(block, "simple", printable, "{}"))
             case Heading(text) | Paragraph(text):
                 parts.append(printable(text))
+            case Lead(text, lines):
+                parts.append("\n".join(map(printable, [text, *lines])))
     return "\n\n".join(parts) + "\n"
 
 
@@ -51,8 +53,10 @@ def as_markdown(blocks: list[Block], plots: str | None = None) -> str:
                 parts.append(f"## {markdown(text)}")
             case Paragraph(text):
                 parts.append(markdown(text))
+            case Lead(text, lines):
+                parts += [f"**{markdown(text)}**", *[_bullets(lines)] * bool(lines)]
             case Notes(lines) if lines:
-                parts.append("\n".join(f"- {markdown(line)}" for line in lines))
+                parts.append(_bullets(lines))
             case Plot(name, caption) if plots is not None:
                 parts.append(f"![{markdown(caption)}]({quote(f'{plots}/{name}.png')})")
     return "\n\n".join(parts) + "\n"
@@ -68,6 +72,8 @@ def as_latex(blocks: list[Block]) -> str:
                 parts.append(rf"\noindent\textbf{{{latex(text)}}}")
             case Paragraph(text):
                 parts.append(latex(text))
+            case Lead(text, lines):
+                parts.append(rf"\noindent\textbf{{{latex(text)}}} {latex(' '.join(lines))}")
             case Notes(lines) if lines:
                 parts.append(rf"{{\footnotesize\noindent {latex(' '.join(lines))}\par}}")
     return "\n\n".join(parts) + "\n"
@@ -80,6 +86,10 @@ def markdown(text: str) -> str:
 
 def latex(text: str) -> str:
     return "".join(_LATEX.get(char, char) for char in printable(text)).replace("--", "-{}-")
+
+
+def _bullets(lines: list[str]) -> str:
+    return "\n".join(f"- {markdown(line)}" for line in lines)
 
 
 def _texts(table: Table, escape: Callable[[str], str], bold: str) -> list[list[str]]:

@@ -40,6 +40,11 @@ class Trial:
         return bool(self.recipe["model"] == "dummy")
 
     @property
+    def is_blend(self) -> bool:
+        """Whether its answers, and its times, are other models'."""
+        return "members" in self.fits
+
+    @property
     def broke(self) -> bool:
         return self.status in ("failed", "timeout")
 

@@ -15,8 +15,9 @@ from wineeval.workflows.request import Request
 
 
 def choose(board: Board, name: str | None, asked: Experiment) -> TrialId:
-    """The one of that name, or the best of those that `asked` leaves."""
-    trials, everything = [trial.id for trial in board.ranked], board.record.trials
+    """The one of that name, or of those that `asked` leaves the recommended one or the best."""
+    in_order = sorted(board.ranked, key=lambda trial: not board.is_recommended(trial))
+    trials, everything = [trial.id for trial in in_order], board.record.trials
     if name is not None:
         trials = [t for t in trials if name in (t.name, f"{t.model}/{t.balance}")]
         if not trials and name not in [t.name for t in everything]:

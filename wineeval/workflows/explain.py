@@ -44,8 +44,10 @@ def explain(
     config: PathLike | None = None,
     quiet: bool | None = None,
 ) -> Report:
-    """Importances and learning curve of the winner, or of `trial`; and the run's tree and
-    best-subset, where it has them. `show` picks among importance, curve, tree and subsets."""
+    """Importances and learning curve of the recommended trial, or of `trial`; and the run's tree
+    and best-subset, where it has them.
+
+    `show` picks among importance, curve, tree and subsets."""
     sections, depth = names(show), parsed("depth", whole(1), depth)
     require_known("section in --show", sections, EXPLANATIONS)
     request = Request.of(locals(), run)

@@ -44,7 +44,7 @@ def fit(
     config: PathLike | None = None,
     quiet: bool | None = None,
 ) -> FittedModel:
-    """The winner, or `trial` (such as "forest/smote"), refitted on all rows.
+    """The recommended trial, or `trial` (such as "forest/smote"), refitted on all rows.
 
     `models` and `balance` narrow the choice. With `out` it is also saved there.
     """

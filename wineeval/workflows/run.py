@@ -162,6 +162,9 @@ def carry_out(plan: Plan, evaluator: Evaluator) -> Record:
             require_free(folder, execution.overwrite)
         writer = RunWriter(folder, start, bool(earlier and earlier.file == folder / START))
         try:
+            for trial in [*writer.trials.values()]:  # begun by a release with fewer default metrics
+                if trial.ok and start.metrics.keys() - trial.scores.keys():
+                    writer.add(Scorer(setup).completed(writer.read(trial.id)))
             for trial in reused:
                 assert earlier is not None
                 writer.add(Scorer(setup).completed(earlier.result_of(trial)))

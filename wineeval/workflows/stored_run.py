@@ -5,9 +5,11 @@ from pathlib import Path
 
 import pandas as pd
 
-from wineeval.analysis.findings import findings
+from wineeval.analysis.findings import answer, findings
 from wineeval.analysis.leaderboard import Board, with_metrics
+from wineeval.analysis.recommendation import Recommendation
 from wineeval.engine.setup import Supplied
+from wineeval.errors import InputError
 from wineeval.experiment import View
 from wineeval.report.runs import run_report
 from wineeval.store.folders import open_run
@@ -51,6 +53,18 @@ class Run(Record):
         request = Request.of(locals(), self)
         asked, scorers = request.asked, request.supplied.scorers
         return Board(with_metrics(self, asked.metrics, asked.sort, scorers)).frame()
+
+    @with_options
+    def recommendation(self, sort: Scoring | None = None) -> Recommendation:
+        """The trial to use, which `fit` saves, and the score to expect of it on new rows.
+
+        Raises InputError if no trial has a score.
+        """
+        request = Request.of(locals(), self)
+        board = Board(with_metrics(self, (), request.asked.sort, request.supplied.scorers))
+        if board.recommendation is None:
+            raise InputError(f"there is nothing to recommend. {answer(board)[0]}")
+        return board.recommendation
 
     def findings(self) -> list[str]:
         """What the leaderboard says, in plain words."""
