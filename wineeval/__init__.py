@@ -12,6 +12,7 @@ lazy from wineeval.workflows.compare import Verdict, compare
 lazy from wineeval.workflows.explain import explain
 lazy from wineeval.workflows.explore import explore
 lazy from wineeval.workflows.fit import fit
+lazy from wineeval.workflows.history import history
 lazy from wineeval.workflows.predict import FittedModel, load_model
 lazy from wineeval.workflows.report import render
 lazy from wineeval.workflows.run import evaluate
@@ -37,6 +38,7 @@ __all__ = [
     "explain",
     "explore",
     "fit",
+    "history",
     "load_model",
     "load_run",
     "register",

@@ -151,7 +151,7 @@ class Sweep(Options):
 class Gate(Options):
     """What counts as a regression."""
 
-    metric: str | None = option(None, text, "METRIC", "judge by this (the baseline's sort metric)")
+    metric: str | None = option(None, text, "METRIC", "judge by this alone (every stored metric)")
     max_drop: float | None = option(None, number(-1e-300), "X", "in place of the measured noise")
     gate: str = option(
         "quality",

@@ -10,7 +10,7 @@ from scipy.stats import binomtest
 from sklearn.ensemble import ExtraTreesClassifier
 
 import wineeval
-from tests.running import ROOT, bench, commit_everything, evaluate, git
+from tests.running import ROOT, evaluate
 from wineeval.analysis.slowdown import judge_times, judge_turns
 from wineeval.data.wine import load_wine
 from wineeval.engine.evaluator import Evaluator
@@ -20,15 +20,6 @@ from wineeval.engine.setup import Supplied, resolve
 from wineeval.experiment import Execution
 
 GRID = {"models": "tree,logistic", "balance": "none,over", "bins": "5"}
-SLEEPER = """
-import time
-from sklearn.naive_bayes import GaussianNB
-
-class Model(GaussianNB):
-    def fit(self, x, y, sample_weight=None):
-        {}
-        return super().fit(x, y)
-"""
 
 
 @pytest.fixture
@@ -130,10 +121,10 @@ def test_further_seeds_score_as_runs_with_those_model_seeds():
     record = evaluate("red", model_seed=2, **grid)
     setup = resolve(record.experiment, Supplied())
     with Evaluator(Execution(), Listener()) as evaluator:
-        found = reseeded_scores(evaluator, setup, setup.trials, "macro_f1")
+        found = reseeded_scores(evaluator, setup, setup.trials)
     for trial in evaluate("red", model_seed=5, **grid).trials:
-        assert found[trial.id][2] == trial.scores["macro_f1"]
-        assert len({score.value for score in found[trial.id]}) == RESEEDS
+        assert found[trial.id][2] == trial.scores
+        assert len({scores["macro_f1"].value for scores in found[trial.id]}) == RESEEDS
 
 
 def test_missing_and_newly_failed_trials_fail_and_new_ones_do_not(base, cli):
@@ -210,21 +201,6 @@ def test_update_accepts_a_new_baseline(base, cli):
     assert cli("check baseline.json --data white").code == 2
     assert cli("check baseline.json --data white --update").code == 0
     assert wineeval.load_run("baseline.json").data.name == "white"
-
-
-def test_against_runs_the_commits_code_and_leaves_the_working_tree_alone():
-    Path("mine.py").write_text(SLEEPER.format("pass"))
-    Path(".gitignore").write_text("results\n__pycache__\n")
-    assert bench("run --models mine:Model --balance none --out base").returncode == 0
-    commit_everything()
-    Path("mine.py").write_text(SLEEPER.format("time.sleep(0.1)"))
-    before = git("status --porcelain")
-
-    done = bench("check base --models mine:Model --against HEAD")
-    assert (done.returncode, "1 slower" in done.stdout) == (1, True), done.stderr
-    assert git("status --porcelain") == before
-    assert git("worktree list").count(b"\n") == 1
-    assert "no commit 'nowhere'" in bench("check base --against nowhere").stderr
 
 
 @pytest.mark.skipif(not shutil.which("actionlint"), reason="actionlint is not installed")

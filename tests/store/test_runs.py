@@ -9,7 +9,7 @@ import wineeval
 from tests.protocol.tables import noise
 from tests.running import evaluate
 
-FORMATS = sorted(Path(__file__).with_name("formats").iterdir())
+FORMATS = sorted(run.parent for run in Path(__file__).parent.glob("formats/*/run"))
 
 
 @pytest.mark.parametrize("folder", FORMATS, ids=lambda folder: folder.name)

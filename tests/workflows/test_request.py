@@ -69,7 +69,7 @@ def test_the_keywords_are_the_flags_and_are_typed_and_documented(command, cli, c
         for name in re.findall(r"^  --([\w-]+)", capsys.readouterr().out, re.M)
     }
     keywords = inspect.signature(function).parameters
-    places = {"self", "data", "base", "new", "run", "runs"}
+    places = {"self", "data", "base", "new", "run", "runs", "folder"}
     shown_how = {"format", "plots", "junit", "all", "top", "columns"} - keywords.keys()
     own_function = {"study", "suite", "trust", "update", "block", "check"} - keywords.keys()
     assert keywords.keys() - places - {"y", "cv"} == flags - places - shown_how - own_function

@@ -1,183 +1,186 @@
-"""The verdict on two runs: did quality drop, and did anything get slower?"""
+"""The verdict on two runs: did quality drop in any metric, and did anything get slower?"""
 
 import math
 from collections import defaultdict
-from collections.abc import Callable, Iterable
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 
-import pandas as pd
-
-from wineeval.analysis.drift import Drift, Reseed, drifts
-from wineeval.analysis.leaderboard import with_decisions
+from wineeval.analysis.changes import TableChange, code_changes, environment_changes, obstacle
+from wineeval.analysis.drift import Drift, Group, Reseed, drifts, negligible
 from wineeval.analysis.slowdown import Slowdown
+from wineeval.analysis.verdicts import Comparison, Judgement, Loss
 from wineeval.errors import InputError
+from wineeval.experiment import Gate
 from wineeval.protocol.trial_id import TrialId
 from wineeval.store.record import Record
 from wineeval.store.trial import Trial
 from wineeval.wording import counted, figure
 
-_PROTOCOL = ("folds", "repeats", "holdout", "seed", "copies", "group", "time")
-
-
-@dataclass(frozen=True)
-class Judgement:
-    """`verdict` is same, better, worse, slower, missing or new. `limit` is the change that noise
-    or `max_drop` allows, and `slowdown` the new time over the old."""
-
-    trial: str
-    verdict: str
-    fails: bool = False
-    base: float = math.nan
-    new: float = math.nan
-    limit: float = math.nan
-    identical: bool = False
-    slowdown: float = math.nan
-    note: str = ""
-
-
-@dataclass(frozen=True)
-class Comparison:
-    """`measure` names what `base` and `new` hold in each judgement."""
-
-    measure: str
-    judgements: list[Judgement]
-    notes: list[str] = field(default_factory=list)
-    decisions: list[str] = field(default_factory=list)
-
-    @property
-    def regressed(self) -> bool:
-        return any(judgement.fails for judgement in self.judgements)
-
-    def frame(self) -> pd.DataFrame:
-        """One row for each trial."""
-        frame = pd.DataFrame(map(vars, self.judgements))
-        frame.insert(5, "change", frame["new"] - frame["base"])
-        return with_decisions(frame, self.decisions)
+_ANY_LOSS = Gate()
 
 
 def require_comparable(base: Record, new: Record) -> None:
-    if difference := base.data.difference(new.data):
-        raise InputError(f"not comparable: {difference}{_protocol_changes(base, new)}")
+    if difference := obstacle(base, new.data, new.experiment):
+        raise InputError(f"not comparable: {difference}")
 
 
 def compare_records(
-    base: Record,
-    new: Record,
-    max_drop: float | None = None,
-    slowdowns: dict[str, Slowdown] | None = None,
-    gate_speed: bool = False,
-    reseed: Reseed | None = None,
+    base: Record, new: Record, limits: Gate = _ANY_LOSS, reseed: Reseed | None = None
 ) -> Comparison:
-    """Judged by `base.sort`, which both must hold. `slowdowns` are by model label."""
-    require_comparable(base, new)
+    """Of quality. Both must hold `base.sort`. Between runs that are not comparable, which only an
+    update has, chance cannot be measured and every loss counts."""
     olds, news = ({trial.id: trial for trial in record.trials} for record in (base, new))
-    name, metric = base.sort, base.metrics[base.sort]
-
-    def is_scored(trial: Trial | None) -> bool:
-        return trial is not None and trial.ok and not math.isnan(trial.scores[name].value)
-
-    by_model: dict[str, list[TrialId]] = defaultdict(list)
-    for key in olds:
-        if is_scored(olds[key]) and is_scored(news.get(key)):
-            by_model[key.model].append(key)
-    singles = [(key,) for keys in by_model.values() for key in keys]
-    groups = singles + [tuple(keys) for keys in by_model.values() if len(keys) > 1]
-    found = drifts(base, new, groups, reseed if max_drop is None else None)
-    if max_drop is not None:
-        found = {group: Drift(each.gain, max_drop, max_drop) for group, each in found.items()}
-
-    judgements = {
-        key: _unpaired(olds.get(key), news.get(key), name, is_scored) for key in olds | news
-    }
-    for label, keys in by_model.items():
-        for key in keys:
-            verdict, notes = _by_quality(found[key,], found[tuple(keys)])
-            if olds[key].recipe != news[key].recipe:
-                notes.append("settings changed")
-            judged = replace(
-                judgements[key],
-                verdict=verdict,
-                fails=verdict == "worse",
-                limit=found[key,].limit,
-                identical=olds[key].digest == news[key].digest,
-                note="; ".join(notes),
-            )
-            judgements[key] = with_speed(judged, (slowdowns or {}).get(label), gate_speed)
-    paired = [judgements[key] for keys in by_model.values() for key in keys]
-    changed = sum(not judgement.identical for judgement in paired)
-    summary = f"Predictions changed in {changed} of {counted(len(paired), 'trial')}."
-    summary = summary if changed else "No prediction changed."
-    notes = [summary, *environment_changes(base.provenance, new.provenance)]
-    if any(each.is_doubtful for each in found.values()) and not any(j.fails for j in paired):
+    titles, unrelated = _watched(base, new, limits), obstacle(base, new.data, new.experiment)
+    groups = {name: _groups(olds, news, name) for name in titles}
+    found: dict[tuple[str, Group], Drift]
+    if unrelated or limits.max_drop is not None:
+        found = {
+            (name, (key,)): _fixed(base, name, olds[key], news[key], limits.max_drop)
+            for name in titles
+            for key, *others in groups[name]
+            if not others
+        }
+    else:
+        found = drifts(base, new, groups, reseed)
+    by_trial: dict[TrialId, dict[str, list[Drift]]] = defaultdict(lambda: defaultdict(list))
+    for (name, group), drift in found.items():
+        for key in group:
+            by_trial[key][name].append(drift)
+    judgements = [
+        _judged(olds[key], news[key], titles, by_trial[key])
+        if key in olds and key in news and olds[key].ok and news[key].ok
+        else _by_status(olds.get(key), news.get(key), base.sort)
+        for key in olds | news
+    ]
+    notes = environment_changes(base.provenance, new.provenance)
+    if any(each.is_doubtful for each in found.values()) and not any(j.fails for j in judgements):
         notes.append(
             "A loss within the limit may be real. `check` settles that, for models it can reseed."
         )
-    if slowdowns and not gate_speed:
-        notes.append("Times are judged only with --gate speed or --against.")
-    return Comparison(metric.title, list(judgements.values()), notes, new.data.decisions)
+    changed, account = _what_changed(base, new, unrelated)
+    return Comparison(titles, judgements, notes, new.data.decisions, changed, account)
 
 
-def with_speed(judged: Judgement, slowdown: Slowdown | None, gates: bool) -> Judgement:
-    """Unasked, times are shown and not judged: stored ones vary with whatever else was running."""
-    if slowdown is None:
-        return judged
-    judged = replace(judged, slowdown=slowdown.ratio)
-    if gates and slowdown.is_real and judged.verdict != "worse":
-        return replace(judged, verdict="slower", fails=True)
-    return judged
+def with_speeds(
+    found: Comparison, new: Record, slowdowns: dict[str, Slowdown], gates: bool
+) -> Comparison:
+    """`slowdowns` are by model label."""
+    by_name = {trial.name: slowdowns.get(trial.id.model) for trial in new.trials if trial.ok}
+    judgements = [each.with_speed(by_name.get(each.trial), gates) for each in found.judgements]
+    unasked = ["Times are judged only with --gate speed or --against."]
+    notes = found.notes + (unasked if slowdowns and not gates else [])
+    return replace(found, judgements=judgements, notes=notes)
 
 
-def environment_changes(
-    base: dict[str, dict[str, str]], new: dict[str, dict[str, str]]
-) -> list[str]:
-    lines = []
-    for part, title in (("versions", "Versions changed"), ("hardware", "Hardware changed")):
-        before, after = base.get(part, {}), new.get(part, {})
-        if changes := _changes(
-            (k, before.get(k, "none"), after.get(k, "none")) for k in before | after
-        ):
-            lines.append(f"{title}: {changes}.")
-    return lines
+def _watched(base: Record, new: Record, limits: Gate) -> dict[str, str]:
+    """A fixed limit means the same only in scores whose best is 1."""
+    names = [] if limits.metric else [name for name in base.metrics if name in new.metrics]
+    if limits.max_drop is not None:
+        names = [
+            n for n in names if base.metrics[n].highest == base.metrics[base.sort].highest == 1
+        ]
+    return {name: base.metrics[name].title for name in (base.sort, *names)}
 
 
-def _by_quality(own: Drift, model: Drift) -> tuple[str, list[str]]:
-    """A trial's verdict, from its own change and its model's, and what needs explaining."""
-    notes = []
+def _value(trial: Trial | None, metric: str) -> float:
+    return trial.scores[metric].value if trial and metric in trial.scores else math.nan
+
+
+def _groups(olds: dict[TrialId, Trial], news: dict[TrialId, Trial], metric: str) -> list[Group]:
+    """Each trial that has the score in both runs, and then each model's several."""
+    by_model: dict[str, list[TrialId]] = defaultdict(list)
+    for key, old in olds.items():
+        if not math.isnan(_value(old, metric) + _value(news.get(key), metric)):
+            by_model[key.model].append(key)
+    singles: list[Group] = [(key,) for keys in by_model.values() for key in keys]
+    return singles + [tuple(keys) for keys in by_model.values() if len(keys) > 1]
+
+
+def _fixed(base: Record, metric: str, old: Trial, new: Trial, limit: float | None) -> Drift:
+    limit = negligible(base, metric, _value(old, metric)) if limit is None else limit
+    gain = base.metrics[metric].sign * (_value(new, metric) - _value(old, metric))
+    return Drift(0.0 if old.digest == new.digest else gain, limit, limit)
+
+
+def _judged(
+    old: Trial, new: Trial, titles: dict[str, str], found: dict[str, list[Drift]]
+) -> Judgement:
+    """`found` holds each metric's drift for this trial, and then for its model's mean."""
+    identical, losses, rows = old.digest == new.digest, [], []
+    for name in titles:
+        before, after = _value(old, name), _value(new, name)
+        row = Judgement(old.name, "same", False, before, after, identical=identical, metric=name)
+        if name in found:
+            row = _by_drift(row, found[name][0], found[name][-1])
+        elif not identical and math.isnan(before) != math.isnan(after):
+            lost = math.isnan(after)
+            row = replace(row, verdict="worse" if lost else "better", fails=lost, note=new.note)
+        if row.fails or (name in found and found[name][0].is_doubtful):
+            losses.append(Loss(name, before, after, row.fails))
+        rows.append(row)
+    shown = next((row for row in rows if row.fails), rows[0])
+    notes = [shown.note, "settings changed" if old.recipe != new.recipe else ""]
+    if others := [loss for loss in losses if loss.counts and loss.metric != shown.metric]:
+        notes.append("also " + ", ".join(loss.told(titles) for loss in others))
+    return replace(shown, note="; ".join(filter(None, notes)), losses=tuple(losses))
+
+
+def _by_drift(row: Judgement, own: Drift, model: Drift) -> Judgement:
+    verdict, notes = "worse" if own.is_loss else "better" if own.gain > own.limit else "same", []
     if own.seeds > 1:
         way = "worse" if own.gain < 0 else "better"
         notes.append(f"over {own.seeds} seeds it is {figure(abs(own.gain))} {way}")
     if model.is_loss and own.gain < 0 and not own.is_loss:
-        mean = "mean" if model.seeds == 1 else f"mean over {model.seeds} seeds"
+        verdict, mean = "worse", "mean" if model.seeds == 1 else f"mean over {model.seeds} seeds"
         notes.append(
             f"the model's {mean} is {figure(-model.gain)} worse, past {figure(model.limit)}"
         )
-        return "worse", notes
-    return "worse" if own.is_loss else "better" if own.gain > own.limit else "same", notes
+    fails = verdict == "worse"
+    return replace(row, verdict=verdict, fails=fails, limit=own.limit, note="; ".join(notes))
 
 
-def _changes(triples: Iterable[tuple[str, object, object]]) -> str:
-    return ", ".join(f"{name} {old} -> {new}" for name, old, new in triples if old != new)
-
-
-def _protocol_changes(base: Record, new: Record) -> str:
-    before, after = vars(base.experiment), vars(new.experiment)
-    changes = _changes((f"--{name}", before[name], after[name]) for name in _PROTOCOL)
-    return f" ({changes})" if changes else ""
-
-
-def _unpaired(
-    old: Trial | None, new: Trial | None, metric: str, is_scored: Callable[[Trial | None], bool]
-) -> Judgement:
-    """The judgement as far as statuses settle it."""
+def _by_status(old: Trial | None, new: Trial | None, metric: str) -> Judgement:
+    """For a trial that did not finish in both runs."""
     either = old or new
     assert either is not None
-    before, after = (t.scores[metric].value if t and t.ok else math.nan for t in (old, new))
-    note = f"{new.status}: {new.note}" if new and not new.ok else ""
     if old is None or new is None:
         verdict = "new" if old is None else "missing"
-    elif is_scored(old) == is_scored(new):
+    elif old.ok == new.ok or _is_spared(old) or _is_spared(new):
         verdict = "same"
     else:
-        verdict = "worse" if is_scored(old) else "better"
+        verdict = "worse" if old.ok else "better"
+    if old and new and _is_spared(old) and new.broke:
+        verdict = "worse"
     fails = verdict == "worse" or (verdict == "missing" and either.ok)
-    return Judgement(either.name, verdict, fails, before, after, note=note)
+    before, after = _value(old, metric), _value(new, metric)
+    note = f"{new.status}: {new.note}" if new and not new.ok else ""
+    return Judgement(either.name, verdict, fails, before, after, note=note, metric=metric)
+
+
+def _is_spared(trial: Trial) -> bool:
+    """Whether it has no score only because one was not worth the work."""
+    is_even = trial.status == "skipped" and "even" in trial.note.replace(",", " ").split()
+    return is_even or trial.status == "dropped"
+
+
+def _what_changed(
+    base: Record, new: Record, unrelated: str | None
+) -> tuple[tuple[str, ...], list[str]]:
+    """On one table the predictions tell whether the code changed. On another, only its signs do."""
+    signs = "; ".join(code_changes(base, new))
+    if unrelated or (change := TableChange.between(base.data, new.data)):
+        data = (
+            f"These runs are not comparable: {unrelated}"
+            if unrelated
+            else f"The data changed: {change}"
+        )
+        unseen = "No change was seen in the models' source, settings or libraries."
+        code = f"The code changed too: {signs}." if signs else unseen
+        return ("code", "data") if signs else ("data",), [f"{data}.", code]
+    digests = {trial.id: trial.digest for trial in base.trials if trial.ok}
+    moved = [t.digest != digests[t.id] for t in new.trials if t.ok and t.id in digests]
+    account = ["The data is the same.", *([f"The code changed: {signs}."] if signs else [])]
+    if any(moved):
+        account.append(f"Predictions changed in {sum(moved)} of {counted(len(moved), 'trial')}.")
+    elif moved:
+        account.append("No prediction changed.")
+    return ("code",) if signs or any(moved) else (), account

@@ -16,6 +16,8 @@ SIDE_BY_SIDE_LIMIT = 1.15
 STORED_LIMIT = 1.25
 # A run times each fit once and beside other work, which is too rough for shorter ones.
 SHORTEST_STORED_FIT_S = 0.02
+# The power of the rows with which a kernel machine's time grows.
+_STEEPEST_GROWTH = 2
 
 
 @dataclass(frozen=True)
@@ -43,8 +45,12 @@ def judge_turns(ratios: Sequence[float], limit: float) -> Slowdown:
 
 
 def stored_slowdowns(base: Record, new: Record, limit: float | None) -> dict[str, Slowdown]:
-    """By model label, from the fits of its trials. Stacks compare only with their own shape."""
+    """By model label, from the fits of its trials. Stacks compare only with their own shape.
+
+    A table that has grown is allowed the time that its rows would cost a model at the worst.
+    """
     olds = {trial.id: trial for trial in base.trials if trial.ok}
+    limit = (limit or STORED_LIMIT) * max(1, new.data.rows / base.data.rows) ** _STEEPEST_GROWTH
     times: dict[str, tuple[list[float], list[float]]] = defaultdict(lambda: ([], []))
     for trial in new.trials:
         old, fitted = olds.get(trial.id), Derivation.of(trial.id).sources[0]
@@ -59,4 +65,4 @@ def stored_slowdowns(base: Record, new: Record, limit: float | None) -> dict[str
         if trial.mean("fit_s") >= SHORTEST_STORED_FIT_S:
             times[trial.id.model][0].extend(before / np.median(before))
             times[trial.id.model][1].extend(after / np.median(before))
-    return {label: judge_times(*both, limit or STORED_LIMIT) for label, both in times.items()}
+    return {label: judge_times(*both, limit) for label, both in times.items()}

@@ -6,8 +6,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from wineeval.analysis.gate import Comparison, Judgement, environment_changes, with_speed
+from wineeval.analysis.changes import environment_changes
 from wineeval.analysis.slowdown import STORED_LIMIT, judge_times
+from wineeval.analysis.verdicts import Comparison, Judgement
 from wineeval.errors import InputError
 from wineeval.store.timings import Measurement, Timings
 
@@ -26,7 +27,7 @@ def compare_timings(base: Timings, new: Timings, limit: float | None) -> Compari
     for name in olds | news:
         before, after = (_median(s[name].fit_s) if name in s else math.nan for s in (olds, news))
         verdict = "new" if name not in olds else "missing" if name not in news else "same"
-        judged = Judgement(name, verdict, verdict == "missing", before, after)
+        judged = Judgement(name, verdict, verdict == "missing", before, after, metric="fit_s")
         if verdict == "same":
             old, now = olds[name], news[name]
             machine = (now.calibration_s or 1) / (old.calibration_s or 1)
@@ -34,10 +35,10 @@ def compare_timings(base: Timings, new: Timings, limit: float | None) -> Compari
                 judge_times(was, [seconds / machine for seconds in times], limit or STORED_LIMIT)
                 for was, times in ((old.fit_s, now.fit_s), (old.predict_s, now.predict_s))
             ]
-            judged = with_speed(judged, max(slowdowns, key=lambda s: (s.is_real, s.ratio)), True)
+            judged = judged.with_speed(max(slowdowns, key=lambda s: (s.is_real, s.ratio)), True)
         judgements.append(judged)
     return Comparison(
-        "fit seconds", judgements, environment_changes(base.provenance, new.provenance)
+        {"fit_s": "fit seconds"}, judgements, environment_changes(base.provenance, new.provenance)
     )
 
 

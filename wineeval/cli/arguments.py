@@ -29,6 +29,7 @@ COMMANDS = {
     "report": "tables and pages from stored runs",
     "compare": "the verdict on two stored runs",
     "check": "refit a baseline's experiment with today's code, then compare",
+    "history": "scores and times by commit, from the runs that check recorded",
     "throughput": "careful training and prediction timings",
     "explore": "what is in the table",
     "audit": "how much each common shortcut would inflate the scores",
@@ -141,9 +142,8 @@ def _parsers() -> tuple[_Parser, dict[str, _Parser]]:
         )
         for name, about in COMMANDS.items()
     }
-    run, listing, report, compare, check, throughput, explore, audit, explain, fit, predict = (
-        commands.values()
-    )
+    run, listing, report, compare, check, history, *rest = commands.values()
+    throughput, explore, audit, explain, fit, predict = rest
 
     run.table()
     run.add_argument("--study", metavar="NAME", help="a study from `list`, or its TOML file")
@@ -171,12 +171,17 @@ def _parsers() -> tuple[_Parser, dict[str, _Parser]]:
 
     check.positional("base", "BASE", _RUN)
     check.add_argument(
-        "--against", metavar="GITREF", help="also time this commit's code and today's"
+        "--against", metavar="GITREF", help="also run this commit's code on today's data"
     )
     check.add_argument("--update", action="store_true", help="make the new run the baseline")
+    check.add_argument("--record", metavar="DIR", help="add the run to this history")
     check.refitting("set", "model_seed")
     check.options("where", Execution, only=[*WHERE, "out", "overwrite"])
     check.verdict()
+
+    history.positional("folder", "DIR", "the folder that `check --record` fills")
+    history.options("view", View, only=["all"])
+    history.output()
 
     throughput.table(but=["allow_shift", "test", "copies", "group", "time", "sample_weight"])
     throughput.options("models", Experiment, only=["models", "set", "epochs", "seed"])

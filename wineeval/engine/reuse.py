@@ -2,6 +2,9 @@
 
 from dataclasses import replace
 
+from wineeval.data.dataset import Dataset
+from wineeval.data.schema import Schema
+from wineeval.data.sketch import sketch
 from wineeval.engine.setup import Setup, Supplied
 from wineeval.engine.specs import read_specs
 from wineeval.engine.summary import summarise
@@ -17,6 +20,20 @@ def require_same_data(record: Record, setup: Setup, same_folds: bool = True) -> 
     now = now if same_folds else replace(now, folds_digest=record.data.folds_digest)
     if difference := record.data.difference(now):
         raise InputError(f"the stored run cannot be matched: {difference}")
+
+
+def recognised(record: Record, data: Dataset) -> Record:
+    """A record without a sketch gets this table's, if only the columns' order differs."""
+    names = record.data.features
+    if record.data.sketch or names == data.schema.names or {*names} != {*data.schema.names}:
+        return record
+    order = [data.schema.names.index(name) for name in names]
+    as_then = replace(
+        data, x=data.x[:, order], schema=Schema([data.schema.columns[i] for i in order])
+    )
+    if as_then.fingerprint() != record.data.fingerprint:
+        return record
+    return replace(record, data=replace(record.data, sketch=sketch(data)))
 
 
 def reusable(

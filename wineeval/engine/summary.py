@@ -4,6 +4,7 @@ import numpy as np
 
 from wineeval.data.dataset import Dataset
 from wineeval.data.description import describe
+from wineeval.data.sketch import sketch
 from wineeval.engine.setup import Setup
 from wineeval.experiment import Experiment
 from wineeval.protocol.folds import fold_notes, folds_digest
@@ -31,6 +32,7 @@ def summarise(setup: Setup) -> DataSummary:
         notes=[*describe(data), *fold_notes(data, folds)],
         group=data.group_column,
         decisions=list(data.decisions),
+        sketch=sketch(data),
     )
 
 

@@ -2,7 +2,6 @@
 
 import platform
 import subprocess
-import sys
 from collections.abc import Iterable
 from contextlib import suppress
 from datetime import UTC, datetime
@@ -13,6 +12,8 @@ from typing import Any
 import psutil
 from loky import cpu_count
 
+from wineeval.models.origins import Origins
+
 _LIBRARIES = (
     *("wineeval", "numpy", "scipy", "pandas"),
     *("scikit-learn", "imbalanced-learn", "numba", "torch", "xgboost"),
@@ -20,15 +21,16 @@ _LIBRARIES = (
 _DISTRIBUTIONS = {"sklearn": "scikit-learn", "imblearn": "imbalanced-learn"}
 
 
-def provenance(jobs: int, modules: Iterable[str] = (), card: str | None = None) -> dict[str, Any]:
-    """`modules` are those that outside models come from."""
+def provenance(
+    jobs: int, origins: Origins | None = None, card: str | None = None
+) -> dict[str, Any]:
+    """`origins` are those of the user's own models."""
     versions = {"python": platform.python_version()}
     for name in _LIBRARIES:
         with suppress(PackageNotFoundError):
             versions[name] = version(name)
-    for module in {name.partition(".")[0] for name in modules} - set(_DISTRIBUTIONS):
-        if found := getattr(sys.modules.get(module), "__version__", None):
-            versions.setdefault(module, str(found))
+    for module, found in origins.versions.items() if origins else ():
+        versions.setdefault(_DISTRIBUTIONS.get(module, module), found)
     hardware = {
         "system": f"{platform.system()} {platform.machine()}",
         "cpu": _cpu_name(),
@@ -43,6 +45,7 @@ def provenance(jobs: int, modules: Iterable[str] = (), card: str | None = None) 
         "commit": _commit(),
         "versions": versions,
         "hardware": hardware,
+        **({"sources": origins.digests} if origins and origins.digests else {}),
     }
 
 

@@ -7,6 +7,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+from wineeval.data.sketch import COUNTERS
 from wineeval.data.target import Target
 from wineeval.errors import InputError
 from wineeval.experiment import Experiment
@@ -25,7 +26,7 @@ RECORD, PREDICTIONS, CURVES = "run.json", "predictions.parquet", "curves.json"
 class DataSummary:
     """`split` is "folds", "forward", "holdout", "test" or "given". The lists have one entry a fold;
     `train_counts` are its training rows of each class or level, before balancing. `decisions`
-    qualify every score, and go wherever the scores go."""
+    qualify every score, and go wherever the scores go. `sketch` is empty in format 1."""
 
     name: str
     fingerprint: str
@@ -41,6 +42,7 @@ class DataSummary:
     notes: list[str]
     group: str | None = None
     decisions: list[str] = field(default_factory=list)
+    sketch: list[int] = field(default_factory=list)
 
     def difference(self, new: DataSummary) -> str | None:
         """Why scores on the two cannot be compared, if they cannot."""
@@ -80,7 +82,8 @@ class MetricSummary:
 
 @dataclass(frozen=True)
 class Record:
-    """`file` is where it was read from. One kept alone, as a baseline, has no predictions."""
+    """`file` is where it was read from, and `format` that file's version. One kept alone, as a
+    baseline, has no predictions."""
 
     experiment: Experiment
     data: DataSummary
@@ -89,6 +92,7 @@ class Record:
     provenance: dict[str, Any]
     trials: list[Trial] = field(default_factory=list)
     file: Path = Path()
+    format: int = FORMAT_VERSION
 
     @property
     def has_predictions(self) -> bool:
@@ -123,9 +127,11 @@ class Record:
             return dict(json.loads(path.read_bytes()))
 
 
-def write_record(record: Record, path: Path) -> None:
+def write_record(record: Record, path: Path, **more: Any) -> None:
+    """`more` are further top-level keys."""
     stored = {
         "format_version": FORMAT_VERSION,
+        **more,
         "experiment": asdict(record.experiment),
         "data": asdict(record.data),
         "sort": record.sort,
@@ -138,28 +144,34 @@ def write_record(record: Record, path: Path) -> None:
 
 def read_record(path: Path) -> Record:
     with reading(path, "run"):
-        stored = versioned(path.read_bytes(), path, FORMAT_VERSION)
-        try:
-            experiment = Experiment(**stored["experiment"])
-        except InputError as error:
-            raise ValueError(error) from None
-        record = Record(
-            experiment,
-            _summary(stored["data"]),
-            stored["sort"],
-            {name: MetricSummary(**metric) for name, metric in stored["metrics"].items()},
-            dict(stored["provenance"]),
-            [Trial.restore(trial) for trial in stored["trials"]],
-            path,
-        )
-        for trial in record.trials:
-            if trial.ok and not {record.sort, *record.metrics} <= set(trial.scores):
-                raise ValueError(f"{trial.name} lacks a score")
-        return record
+        return restore_record(versioned(path.read_bytes(), path, FORMAT_VERSION), path)
+
+
+def restore_record(stored: dict[str, Any], path: Path) -> Record:
+    try:
+        experiment = Experiment(**stored["experiment"])
+    except InputError as error:
+        raise ValueError(error) from None
+    record = Record(
+        experiment,
+        _summary(stored["data"]),
+        stored["sort"],
+        {name: MetricSummary(**metric) for name, metric in stored["metrics"].items()},
+        dict(stored["provenance"]),
+        [Trial.restore(trial) for trial in stored["trials"]],
+        path,
+        stored["format_version"],
+    )
+    for trial in record.trials:
+        if trial.ok and not {record.sort, *record.metrics} <= set(trial.scores):
+            raise ValueError(f"{trial.name} lacks a score")
+    return record
 
 
 def _summary(stored: dict[str, Any]) -> DataSummary:
     warnings = [note for note in stored["notes"] if note.startswith("WARNING")]  # format 1's
     stored.setdefault("decisions", warnings)
     stored["target"] = Target(**stored["target"])
-    return DataSummary(**stored)
+    if len(sketch := [int(count) for count in stored.pop("sketch", [])]) not in (0, COUNTERS):
+        raise ValueError("the table's sketch is not whole")
+    return DataSummary(**stored, sketch=sketch)

@@ -4,10 +4,11 @@ from dataclasses import dataclass
 
 import pandas as pd
 
-from wineeval.analysis.gate import Comparison, compare_records, require_comparable
+from wineeval.analysis.gate import compare_records, require_comparable, with_speeds
 from wineeval.analysis.leaderboard import with_metrics
 from wineeval.analysis.slowdown import stored_slowdowns
 from wineeval.analysis.speeds import compare_timings
+from wineeval.analysis.verdicts import Comparison
 from wineeval.errors import InputError
 from wineeval.report.report import Report
 from wineeval.report.verdicts import as_junit, verdict_report
@@ -61,7 +62,8 @@ def compare(
 ) -> Verdict:
     """The verdict on two stored runs, or on two results of `throughput`.
 
-    Raises InputError, naming what differs, if their data, folds or protocol do.
+    Raises InputError, naming what differs, if their target, features or protocol do, or their
+    tables share under half of their rows.
     """
     request = Request.of(locals(), base)
     limits, scorers = request.gate, request.supplied.scorers
@@ -77,6 +79,5 @@ def compare(
     before = with_metrics(old, sort=limits.metric, scorers=scorers)
     after = with_metrics(now, sort=before.sort, scorers=scorers)
     slowdowns = stored_slowdowns(before, after, limits.max_slowdown)
-    return Verdict(
-        compare_records(before, after, limits.max_drop, slowdowns, limits.gate == "speed")
-    )
+    found = compare_records(before, after, limits)
+    return Verdict(with_speeds(found, after, slowdowns, limits.gate == "speed"))

@@ -13,6 +13,7 @@ from wineeval.engine.setup import Setup, resolve
 from wineeval.engine.summary import summarise
 from wineeval.errors import InputError
 from wineeval.experiment import Kind
+from wineeval.models.origins import Origins
 from wineeval.protocol.trial_id import TrialId
 from wineeval.store.folders import (
     LOG,
@@ -197,7 +198,9 @@ def _require_some_fit(setup: Setup, ends: dict[TrialId, tuple[str, str] | None])
 
 
 def _start(evaluator: Evaluator, setup: Setup) -> Record:
-    modules = [spec.model.summary for spec in setup.specs.values() if spec.model.outside]
+    origins = Origins.of(
+        {spec.name: spec.model for spec in setup.specs.values()}, setup.data.target
+    )
     metrics = {metric.name: MetricSummary.of(metric) for metric in setup.metrics}
-    made_with = provenance(evaluator.workers, modules, evaluator.card(setup))
+    made_with = provenance(evaluator.workers, origins, evaluator.card(setup))
     return Record(setup.experiment, summarise(setup), setup.sort.name, metrics, made_with)
