@@ -52,13 +52,14 @@ def join_predictions(parts: list[Path], path: Path, target: Target) -> None:
     text, count = pa.string(), pa.int64()
     plain = {"model": text, "balance": text, "repeat": count, "fold": count, "row": count}
     plain |= {"truth": label, "prediction": label, "prepare": text, "block": count}
-    held = {name for part in parts for name in pq.read_schema(part).names}
+    held = {name for part in parts for name in schema_of(part).names}
     scores = [name for prefix in ("p_", "decision_") for name in _names(prefix, target)]
     schema = pa.schema(plain | {name: pa.float64() for name in ("weight", *scores) if name in held})
     repeating = [name for name in plain if name != "row" and plain[name] != pa.float64()]
     with (
         replacing(path) as draft,
-        pq.ParquetWriter(draft, schema, use_dictionary=repeating) as file,
+        draft.open("wb") as sink,
+        pq.ParquetWriter(sink, schema, use_dictionary=repeating) as file,
     ):
         for table in map(_row_group, parts):
             own, size = table.schema.names, len(table)
@@ -86,8 +87,13 @@ def read_predictions(path: Path, target: Target, group: int = 0) -> Predictions:
     return Predictions(values("repeat"), values("fold"), values("row"), values("block"), outcome)
 
 
+def schema_of(path: Path) -> pa.Schema:
+    with path.open("rb") as source:  # pyarrow opens only paths that are valid UTF-8
+        return pq.read_schema(source)
+
+
 def _row_group(path: Path, group: int = 0) -> pa.Table:
-    with pq.ParquetFile(path) as file:
+    with path.open("rb") as source, pq.ParquetFile(source) as file:
         return file.read_row_group(group, use_threads=False)
 
 

@@ -13,7 +13,7 @@ from wineeval.errors import InputError
 from wineeval.protocol.trial_id import TrialId
 from wineeval.store.files import reading, replacing, to_json, write_text
 from wineeval.store.folders import LOG, START, UNFINISHED
-from wineeval.store.predictions import as_table, join_predictions, read_predictions
+from wineeval.store.predictions import as_table, join_predictions, read_predictions, schema_of
 from wineeval.store.record import CURVES, PREDICTIONS, RECORD, Record, write_record
 from wineeval.store.trial import Curves, Result, Trial
 
@@ -41,9 +41,12 @@ class RunWriter:
         table = as_table(result.trial.id, result.predictions).replace_schema_metadata(
             {"about": about}
         )
-        with replacing(self._part(result.trial.id), durable=False) as draft:
+        with (
+            replacing(self._part(result.trial.id), durable=False) as draft,
+            draft.open("wb") as file,
+        ):
             pq.write_table(
-                table, draft, len(table) or 1, use_dictionary=["model", "prepare", "balance"]
+                table, file, len(table) or 1, use_dictionary=["model", "prepare", "balance"]
             )
         self._enter(result)
 
@@ -75,7 +78,7 @@ class RunWriter:
 
     def _read(self, part: Path) -> Result:
         with reading(part, "finished trial"):
-            about = json.loads(pq.read_schema(part).metadata[b"about"])
+            about = json.loads(schema_of(part).metadata[b"about"])
             trial = Trial.restore(about["trial"])
             predictions = read_predictions(part, self._start.data.target) if trial.ok else None
             return Result(trial, predictions, about["curves"])
