@@ -12,7 +12,7 @@ from tests.running import commit_everything
 from wineeval.engine.listener import Listener
 from wineeval.experiment import Experiment
 from wineeval.protocol.trial_id import TrialId
-from wineeval.workflows.against import time_against
+from wineeval.workflows.against import checked_out
 
 MODELS_A_CHECK = 5
 MINE = """
@@ -47,8 +47,9 @@ def test_rates(trees, busy, checks):
             stack.callback(
                 stack.enter_context(subprocess.Popen([sys.executable, "-c", NEIGHBOUR])).kill
             )
+        old = stack.enter_context(checked_out("HEAD"))
         for _ in range(checks):
-            found += time_against("HEAD", experiment, keys, None, Listener())[0].values()
+            found += old.timed(experiment, keys, None, Listener())[0].values()
 
     slower, ratios = sum(each.is_real for each in found), sorted(each.ratio for each in found)
     spread = f"{ratios[0]:.2f}, {ratios[len(ratios) // 2]:.2f}, {ratios[-1]:.2f}"

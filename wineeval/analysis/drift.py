@@ -97,7 +97,7 @@ class Chance:
     def __init__(self, base: Record, new: Record, metric: str, level: float) -> None:
         self._base, self._metric, self._level = base, metric, level
         self._news = {trial.id: trial.scores[metric] for trial in new.trials if trial.ok}
-        digests = {trial.id: trial.digest for trial in new.trials}
+        digests = {trial.id: trial.digest for trial in new.trials if trial.ok}
         self._olds = {
             # The same predictions deserve the same score, though a formula may have changed.
             t.id: self._news[t.id]

@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import pairwise
+from operator import itemgetter
 
 import numpy as np
 
@@ -11,7 +12,8 @@ from wineeval.data.schema import Floats
 
 # A slide takes at least this many changes; fewer are steps.
 SHORTEST_SLIDE = 3
-_KNOTS = 25
+# The places tried for each end of a ramp, and how many points' misfit it must save over a step.
+_KNOTS, _RAMP_PENALTY = 25, 8
 
 
 @dataclass(frozen=True)
@@ -65,7 +67,7 @@ class Series:
         return []
 
     def _shape(self, start: int, cut: int, stop: int, is_jump: bool) -> Shift:
-        """A step at the cut, unless a ramp across it fits the two sides clearly better."""
+        """A step by the cut, unless a ramp across it fits the two sides clearly better."""
         values, places = self.values[start:stop], np.arange(start, stop)
 
         def fitted(low: int, high: int) -> tuple[float, Shift]:
@@ -80,15 +82,16 @@ class Series:
         if is_jump:  # a slide may lead to it, so only its neighbours say how high it is
             near = self.values[max(start, cut - 3) : cut], self.values[cut : min(stop, cut + 3)]
             return Shift(cut, cut, *(float(np.median(side)) for side in near))
-        misfit, step = fitted(cut - 1, cut)
+        nearby = range(max(start + 1, cut - SHORTEST_SLIDE), min(stop, cut + SHORTEST_SLIDE + 1))
+        misfit, step = min((fitted(at - 1, at) for at in nearby), key=itemgetter(0))
         ramps = [
             fitted(low, high)
             for low in knots(start, cut - 1)
             for high in knots(cut, stop - 1)
             if high - low >= SHORTEST_SLIDE
         ]
-        least, slide = min(ramps, key=lambda each: each[0], default=(math.inf, step))
-        return slide if least * (1 + 3 / len(values)) < misfit else step
+        least, slide = min(ramps, key=itemgetter(0), default=(math.inf, step))
+        return slide if least * (1 + _RAMP_PENALTY / len(values)) < misfit else step
 
 
 def _continues(earlier: Shift, later: Shift) -> bool:

@@ -28,6 +28,7 @@ FALSE_MARKS = 0.02
 _PRIOR_POINTS = 3
 # The least scatter of stored times, in their logarithm.
 _TIME_SCATTER = 0.08
+_FEWEST_MOVES = 8
 
 
 @dataclass(frozen=True)
@@ -86,12 +87,12 @@ class Timeline:
         return sorted(found, key=lambda step: step.first)
 
     def seconds(self, trial: Trial) -> float:
-        """To fit and predict a fold, at the usual speed of the history's machines."""
+        """To fit and predict the quickest fold, since other work only ever adds time, at the usual
+        speed of the history's machines."""
         if not trial.ok:
             return math.nan
-        fits = trial.fits
-        own = np.add(fits["fit_s"], fits["predict_s"]) / fits["calibration_s"]
-        return float(np.median(own) * self._usual_calibration)
+        speed = self._usual_calibration / np.median(trial.fits["calibration_s"])
+        return float(_fold_seconds(trial).min() * speed)
 
     def cause(self, first: int, last: int) -> str:
         """What changed on the way to these entries: "code", "data" or both."""
@@ -117,9 +118,9 @@ class Timeline:
                 yield _step(shift, places, key, name, change, shift.before, shift.after)
         places = [index for index, trial in rows.items() if trial.ok]
         if len(places) > 1 and Derivation.of(key).sources == (key,):
-            for shift in self._times(np.log([self.seconds(rows[i]) for i in places])).shifts():
+            for shift in self._times([rows[index] for index in places]).shifts():
                 before, after = math.exp(shift.before), math.exp(shift.after)
-                if max(before, after) >= SHORTEST_STORED_FIT_S:
+                if min(max(before, after), 2 * abs(after - before)) >= SHORTEST_STORED_FIT_S:
                     change = "slower" if after > before else "faster"
                     yield _step(shift, places, key, TIME, change, before, after)
 
@@ -154,11 +155,14 @@ class Timeline:
 
         return Series(values, np.maximum(floor, quantile * np.array(errors)), limit)
 
-    def _times(self, logs: Floats) -> Series:
+    def _times(self, trials: list[Trial]) -> Series:
         """Other work on the machine can slow any one run, so a change must last for two, or be
         at an end."""
+        logs = np.log([self.seconds(trial) for trial in trials])
         moves = np.diff(logs)
         seen = np.median(np.abs(moves - np.median(moves))) / ndtri(0.75) if len(moves) > 3 else 0
+        if len(moves) < _FEWEST_MOVES:  # the folds' own scatter says how busy the machine was
+            seen = max(seen, np.median([np.log(_fold_seconds(t)).std() for t in trials]))
         scatter, floor = max(_TIME_SCATTER, seen / math.sqrt(2)), math.log(STORED_LIMIT)
         noise = scatter * -ndtri(FALSE_MARKS / 2 / (len(self.trials) * len(moves)))
         steady = logs.copy()
@@ -178,6 +182,10 @@ class Timeline:
     @cached_property
     def _chances(self) -> dict[tuple[int, int, str], Chance]:
         return {}
+
+
+def _fold_seconds(trial: Trial) -> Floats:
+    return np.add(trial.fits["fit_s"], trial.fits["predict_s"])
 
 
 def _distinct(rows: dict[int, Trial], metric: str) -> list[int]:

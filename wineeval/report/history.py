@@ -64,7 +64,9 @@ def _blocks(timeline: Timeline, show_all: bool, plot_name: str) -> list[Block]:
         parts: list[Block] = [model_plot(timeline, model, f"{plot_name}-{number}")]
         is_open = len(timeline.trials) <= _MOST_TRIALS or any(k.model == model for k in marked)
         blocks.append(Details(model, [*parts, *([table] if table.rows else [])], is_open))
-    notes = ["time: seconds to fit and predict one fold, corrected for the machine's speed."]
+    notes = [
+        "time: seconds to fit and predict the quickest fold, corrected for the machine's speed."
+    ]
     if any(entry.revision.dirty for entry in entries):
         notes.append("A + after a commit marks a run with uncommitted changes.")
     if len(trials) < len(timeline.trials) or len(places) < len(entries):

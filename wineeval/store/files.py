@@ -36,7 +36,7 @@ def replacing(path: Path, durable: bool = True) -> Iterator[Path]:
 
 def write_text(path: Path, text: str) -> None:
     with replacing(path) as draft:
-        draft.write_bytes(text.encode())
+        draft.write_bytes(text.encode(errors="backslashreplace"))  # a path in another encoding
 
 
 def to_json(value: Any, open_levels: int) -> str:
