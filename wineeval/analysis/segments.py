@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
-from itertools import pairwise
+from itertools import groupby, pairwise
 from operator import itemgetter
 
 import numpy as np
@@ -12,8 +12,10 @@ from wineeval.data.schema import Floats
 
 # A slide takes at least this many changes; fewer are steps.
 SHORTEST_SLIDE = 3
-# The places tried for each end of a ramp, and how many points' misfit it must save over a step.
-_KNOTS, _RAMP_PENALTY = 25, 8
+# The places tried for each end of a ramp.
+_KNOTS = 25
+# A ramp costs as much as two steps, and a step so many points' squared error.
+_COST = 8
 
 
 @dataclass(frozen=True)
@@ -39,13 +41,18 @@ class Series:
         jumps = (1 + np.flatnonzero(np.abs(np.diff(self.values)) > self.jump_limits)).tolist()
         pieces = [range(*ends) for ends in pairwise([0, *jumps, len(self.values)])]
         cuts = sorted([*jumps, *(cut for piece in pieces for cut in self._cuts(piece, piece))])
-        found: list[Shift] = []
-        for start, cut, stop in zip([0, *cuts], cuts, [*cuts[1:], len(self.values)], strict=False):
-            shift = self._shape(start, cut, stop, cut in jumps)
-            if found and _continues(found[-1], shift):
-                earlier = found.pop()
-                shift = Shift(earlier.first, shift.last, earlier.before, shift.after)
-            found.append(shift)
+        edges = [0, *cuts, len(self.values)]
+        levels = [float(self.values[start:stop].mean()) for start, stop in pairwise(edges)]
+        found = []
+        # Cuts that follow each other in one direction may be the stairs of a slide.
+        for (is_jump, _), run in groupby(
+            range(1, len(levels)), lambda i: (edges[i] in jumps, levels[i] > levels[i - 1])
+        ):
+            places = list(run)
+            if not is_jump and (slide := self._slide(edges[places[0] - 1 : places[-1] + 2])):
+                found.append(slide)
+            else:
+                found += [self._step(edges[i - 1 : i + 2], is_jump) for i in places]
         return found
 
     def _cuts(self, part: range, piece: range) -> list[int]:
@@ -66,35 +73,39 @@ class Series:
                 ]
         return []
 
-    def _shape(self, start: int, cut: int, stop: int, is_jump: bool) -> Shift:
-        """A step by the cut, unless a ramp across it fits the two sides clearly better."""
-        values, places = self.values[start:stop], np.arange(start, stop)
-
-        def fitted(low: int, high: int) -> tuple[float, Shift]:
-            ramp = np.clip((places - low) / (high - low), 0, 1)
-            rise, level = np.polyfit(ramp, values, 1)
-            misfit = float(np.square(values - level - rise * ramp).sum())
-            return misfit, Shift(low + 1, high, float(level), float(level + rise))
-
-        def knots(first: int, last: int) -> list[int]:
-            return np.unique(np.linspace(first, last, _KNOTS).round().astype(int)).tolist()
-
+    def _step(self, edges: list[int], is_jump: bool) -> Shift:
+        start, cut, stop = edges
         if is_jump:  # a slide may lead to it, so only its neighbours say how high it is
             near = self.values[max(start, cut - 3) : cut], self.values[cut : min(stop, cut + 3)]
             return Shift(cut, cut, *(float(np.median(side)) for side in near))
-        nearby = range(max(start + 1, cut - SHORTEST_SLIDE), min(stop, cut + SHORTEST_SLIDE + 1))
-        misfit, step = min((fitted(at - 1, at) for at in nearby), key=itemgetter(0))
+        steps = (self._ramp(start, at - 1, at, stop) for at in range(start + 1, stop))
+        return min(steps, key=itemgetter(0))[1]
+
+    def _slide(self, edges: list[int]) -> Shift | None:
+        """The ramp across these cuts, if it fits better than they do, for what each costs."""
+        start, first, last, stop = edges[0], edges[1], edges[-2], edges[-1]
+        cuts = [self._step(edges[i : i + 3], False).first for i in range(len(edges) - 2)]
+        stairs = np.split(self.values[start:stop], sorted({cut - start for cut in cuts}))
+        by_stairs = sum(stair.var() * len(stair) for stair in stairs)
         ramps = [
-            fitted(low, high)
-            for low in knots(start, cut - 1)
-            for high in knots(cut, stop - 1)
+            self._ramp(start, low, high, stop)
+            for low in _knots(start, first - 1)
+            for high in _knots(last, stop - 1)
             if high - low >= SHORTEST_SLIDE
         ]
-        least, slide = min(ramps, key=itemgetter(0), default=(math.inf, step))
-        return slide if least * (1 + _RAMP_PENALTY / len(values)) < misfit else step
+        misfit, slide = min(ramps, key=itemgetter(0), default=(math.inf, None))
+        cost = _COST / (stop - start)
+        return slide if misfit * (1 + cost) < by_stairs * (1 + cost * (len(cuts) - 1)) else None
+
+    def _ramp(self, start: int, low: int, high: int, stop: int) -> tuple[float, Shift]:
+        """The best fit that is level up to `low` and from `high` on, and its squared error."""
+        values, ramp = self.values[start:stop], np.interp(range(start, stop), (low, high), (0, 1))
+        centred = ramp - ramp.mean()
+        rise = float(centred @ values / (centred @ centred))
+        level = float(values.mean() - rise * ramp.mean())
+        misfit = float(np.square(values - level - rise * ramp).sum())
+        return misfit, Shift(low + 1, high, level, level + rise)
 
 
-def _continues(earlier: Shift, later: Shift) -> bool:
-    is_alike = (earlier.after > earlier.before) == (later.after > later.before)
-    slides = earlier.first < earlier.last or later.first < later.last
-    return is_alike and slides and later.first <= earlier.last + 1
+def _knots(first: int, last: int) -> list[int]:
+    return np.unique(np.linspace(first, last, _KNOTS).round().astype(int)).tolist()
