@@ -14,7 +14,6 @@ from tests.running import ROOT, commit_everything, git
 from wineeval.analysis.segments import Series
 from wineeval.experiment import FORMATS
 from wineeval.protocol.metrics import find_metric
-from wineeval.protocol.outcome import Output
 from wineeval.protocol.scoring import score
 from wineeval.store.history import Revision, add_entry, read_history
 
@@ -85,10 +84,13 @@ def test_a_slide_is_found_though_no_commit_is_worse_than_the_last():
     [trial] = run.trials
     predictions = run.predictions_of(trial)
     metrics = [find_metric(name, run.data.target) for name in run.metrics]
-    answers, order = predictions.outcome.output.prediction, np.arange(1500) * 7 % 1500
+    output = predictions.outcome.output
+    answers, order = output.prediction, np.arange(1500) * 7 % 1500
     runs = [run] * 3
     for number in range(1, 16):
-        worse = predictions.answered(Output(np.where(order < 10 * number, 1 - answers, answers)))
+        worse = predictions.answered(
+            replace(output, prediction=np.where(order < 10 * number, 1 - answers, answers))
+        )
         spoilt = replace(trial, digest=str(number), scores=score(worse, metrics))
         runs.append(replace(run, trials=[spoilt]))
     for old, new in pairwise(runs):

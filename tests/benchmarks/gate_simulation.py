@@ -56,7 +56,7 @@ def swapped(predictions, share, random):
     return predictions.answered(Output(others))
 
 
-def draws(scenario, table, new_folds=True, seed=0):
+def draws(scenario, table):
     """[seed]{share swapped: Record}. The first is the run itself, and the rest its reseeds."""
     pinned = {"positive": ">5"} if "bins" in SCENARIOS[scenario] else {}
     options = SCENARIOS[scenario] | pinned | {"group": "none", "time": "none"}
@@ -64,9 +64,9 @@ def draws(scenario, table, new_folds=True, seed=0):
     setup = resolve(experiment, Supplied({"data": pd.DataFrame(table).reset_index(drop=True)}))
     metrics = {metric.name: MetricSummary.of(metric) for metric in setup.metrics}
     empty = Record(experiment, summarise(setup), setup.sort.name, metrics, {})
-    random, found = np.random.default_rng(seed), []
+    random, found = np.random.default_rng(0), []
     for number in range(RESEEDS + 1):
-        folds = further_folds(setup, number, new_folds) if number else setup.folds
+        folds = further_folds(setup, number, True) if number else setup.folds
         results = list(_fitted(replace(setup, folds=folds)))
         records = {0: replace(empty, trials=[each.trial for each in results])}
         for share in SWAPPED:
