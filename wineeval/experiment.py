@@ -6,8 +6,10 @@ from typing import Any, Literal
 from wineeval.errors import InputError
 from wineeval.model_name import ModelName, model_names
 from wineeval.options import (
+    Costs,
     Options,
     choice,
+    costs,
     edges,
     names,
     number,
@@ -95,6 +97,9 @@ class Experiment(Question):
     model_seed: int = option(0, whole(0), "N", "reseeds the models and keeps the folds (0)")
     metrics: tuple[str, ...] = option((), names, "a,b", "further metrics")
     sort: str | None = option(None, text, "METRIC", "rank and tune by this (macro_f1 or rmse)")
+    costs: Costs | None = option(
+        None, costs, "miss=5,false_alarm=1", "decide and rank by cost; or a matrix, 0,1;5,0"
+    )
     tune: bool = option(False, switch, "", "nested parameter search for every model")
     search: str = option("random", choice("random", "grid"), "random|grid", "how to tune (random)")
     space: Parameters = option({}, parameters, "MODEL.NAME=a,b", "values to try; repeatable")

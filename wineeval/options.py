@@ -13,6 +13,10 @@ from typing import Any, Self
 from wineeval.errors import InputError, require_known, unknown
 
 Parser = Callable[[Any], Any]
+# Rows of a matrix; {"miss": cost, "false_alarm": cost}; or {true class: {label: cost}}.
+type Costs = list[list[float]] | dict[str, Any]
+
+_MISTAKES = ("miss", "false_alarm")
 
 
 def option(default: Any, parse: Parser, metavar: str, about: str) -> Any:
@@ -148,6 +152,33 @@ def edges(value: Any) -> tuple[float, ...]:
     return found
 
 
+def costs(value: Any) -> Costs:
+    """From miss=5,false_alarm=1, from rows such as 0,1;5,0, from JSON, or from Python's own."""
+    if isinstance(value, str) and value.lstrip().startswith(("[", "{")):
+        value = _literal(value.strip())
+    elif isinstance(value, str) and "=" in value:
+        value = dict(pair.partition("=")[::2] for pair in names(value))
+    elif isinstance(value, str):
+        value = [row.split(",") for row in value.split(";") if row.strip()]
+    elif hasattr(value, "to_dict"):  # a DataFrame, whose index holds the true classes
+        value = value.T.to_dict()
+    elif hasattr(value, "tolist"):
+        value = value.tolist()
+    if isinstance(value, Mapping):
+        if all(isinstance(row, Mapping) for row in value.values()):
+            return {
+                text(true): {text(label): number()(cost) for label, cost in row.items()}
+                for true, row in value.items()
+            }
+        pair = check_keys({text(k).strip(): v for k, v in value.items()}, _MISTAKES, "mistake")
+        return {name: number(0)(pair.get(name, 1)) for name in _MISTAKES}
+    if not isinstance(value, list | tuple) or not all(
+        isinstance(row, list | tuple) and len(row) == len(value) for row in value
+    ):
+        raise InputError("expected miss=5,false_alarm=1, or a square matrix such as 0,1;5,0")
+    return [[number()(cost) for cost in row] for row in value]
+
+
 def parameters(value: Any) -> dict[str, dict[str, Any]]:
     """{model: {parameter: value}} from that, from {"model.parameter": value} or from flags."""
     if isinstance(value, Mapping):
@@ -203,8 +234,10 @@ def _literal(value: str) -> Any:
     return value
 
 
-def check_keys(given: Mapping[str, Any], known: Iterable[str]) -> dict[str, Any]:
+def check_keys(
+    given: Mapping[str, Any], known: Iterable[str], what: str = "option"
+) -> dict[str, Any]:
     """The options with their keys spelled as in Python; an unknown key is an error."""
     spelled = {key.replace("-", "_"): value for key, value in given.items()}
-    require_known("option", spelled, known)
+    require_known(what, spelled, known)
     return spelled

@@ -9,6 +9,7 @@ from tests.protocol.tables import mixed, noise
 from tests.running import digests, evaluate, scores, trials
 from wineeval.models.registry import MODELS
 
+FITTED = [name for name, model in MODELS.items() if not model.blends]
 QUICK = {"forest": 8, "extra-trees": 8, "xgboost": 8, "ordinal-forest": 30}
 
 
@@ -27,13 +28,14 @@ def awkward_table():
     return table
 
 
-@pytest.mark.parametrize("name", [name for name in MODELS if name != "linear"])
+@pytest.mark.parametrize("name", [name for name in FITTED if name != "linear"])
 def test_it_classifies_under_every_balancing_and_can_be_saved(name):
     table = awkward_table()
     run = evaluate(table, balance=(), folds=3, **quick(name))
 
     skipped = {trial.id.balance for trial in trials(run).values() if not trial.ok}
     allowed = {"svm": {"prior"}, "ordinal-forest": {"weights", "under", "over", "smote", "prior"}}
+    allowed["knn"] = {"weights"}
     assert skipped == allowed.get(name, set())
     assert not any(trial.broke for trial in trials(run).values())
     assert name == "dummy" or scores(run, "accuracy")[name] > 0.75
@@ -51,7 +53,7 @@ def test_it_classifies_under_every_balancing_and_can_be_saved(name):
     )
 
 
-@pytest.mark.parametrize("name", MODELS)
+@pytest.mark.parametrize("name", FITTED)
 def test_it_regresses_on_any_scale_or_says_that_it_cannot(name):
     table = mixed(300)
     table["y"] = 1e6 + 1e4 * (table["real0"] + np.random.default_rng(1).normal(0, 0.2, 300))
@@ -60,14 +62,15 @@ def test_it_regresses_on_any_scale_or_says_that_it_cannot(name):
             evaluate(table, **quick(name))
         return
     run = evaluate(table, balance="none,weights,under,over", folds=3, **quick(name))
-    assert {trial.status for trial in trials(run).values()} == {"ok"}
+    unfitted = [trial.name for trial in trials(run).values() if not trial.ok]
+    assert unfitted == (["knn/weights"] if name == "knn" else [])
     assert name == "dummy" or scores(run, "r2")[name] > 0.5
     wineeval.fit(run, name, out="model.zip", quiet=True)
     predicted = wineeval.load_model("model.zip").predict(table)["prediction"]
     assert name == "dummy" or np.corrcoef(predicted, table["y"])[0, 1] > 0.7
 
 
-@pytest.mark.parametrize("name", MODELS)
+@pytest.mark.parametrize("name", FITTED)
 def test_every_value_of_its_search_space_is_valid(name):
     kind = "regress" if name == "linear" else "classify"
     target = evaluate(noise([0, 1] * 10), models="dummy", kind=kind).data.target

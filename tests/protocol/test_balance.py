@@ -6,8 +6,9 @@ from sklearn.utils.class_weight import compute_sample_weight
 
 from tests.protocol.tables import load, mixed, noise, split, training
 from wineeval.protocol.balance import BALANCINGS
-from wineeval.protocol.derived import ByPrior, Derivation
+from wineeval.protocol.derived import fitted_trial
 from wineeval.protocol.outcome import Output
+from wineeval.protocol.rules import ByPrior
 from wineeval.protocol.training import Source, Training
 from wineeval.protocol.trial_id import TrialId
 
@@ -107,13 +108,14 @@ def test_regression_is_balanced_by_level(target):
 def test_prior_divides_by_the_root_of_the_share():
     adjusted = (
         ByPrior(np.array([90, 10, 0]))
-        .apply([Output.of_probabilities(np.array([[0.6, 0.4, 0.0]]))])
+        .apply(Output.of_probabilities(np.array([[0.6, 0.4, 0.0]])))
         .scores
     )
     assert adjusted[0] == pytest.approx([1 / 3, 2 / 3, 0])
-    assert [
-        Derivation.of(TrialId("m", balance=b)).sources[0].balance for b in ("prior", "over")
-    ] == ["none", "over"]
+    assert [fitted_trial(TrialId("m", balance=b)).balance for b in ("prior", "over")] == [
+        "none",
+        "over",
+    ]
 
 
 @pytest.mark.parametrize("balance", ["under", "over", "smote"])

@@ -8,7 +8,7 @@ import numpy as np
 from scipy.special import bdtrc
 lazy from scipy.stats import mannwhitneyu
 
-from wineeval.protocol.derived import Derivation
+from wineeval.protocol.derived import fitted_trial
 from wineeval.store.record import Record
 
 # Timings taken side by side can be held to a closer limit than stored ones.
@@ -53,8 +53,8 @@ def stored_slowdowns(base: Record, new: Record, limit: float | None) -> dict[str
     limit = (limit or STORED_LIMIT) * max(1, new.data.rows / base.data.rows) ** _STEEPEST_GROWTH
     times: dict[str, tuple[list[float], list[float]]] = defaultdict(lambda: ([], []))
     for trial in new.trials:
-        old, fitted = olds.get(trial.id), Derivation.of(trial.id).sources[0]
-        if not (old and trial.ok) or (fitted != trial.id and fitted in olds):
+        old, fitted = olds.get(trial.id), fitted_trial(trial.id)
+        if not (old and trial.ok) or trial.is_blend or (fitted != trial.id and fitted in olds):
             continue
         if (old.fits.get("stack"), old.device) != (trial.fits.get("stack"), trial.device):
             continue

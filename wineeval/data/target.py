@@ -35,13 +35,15 @@ _CLASS_NAME = (
 
 @dataclass(frozen=True)
 class Target:
-    """`classes` are the user's own labels; `positive` is an index into them, when there are two."""
+    """`classes` are the user's own labels; `positive` is an index into them, when there are two.
+    `costs[true class][label]` is what giving that label costs."""
 
     name: str
     kind: Kind
     classes: list[Label]
     ordered: bool = False
     positive: int | None = None
+    costs: list[list[float]] | None = None
 
     @property
     def n_classes(self) -> int:

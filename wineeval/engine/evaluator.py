@@ -12,10 +12,11 @@ from typing import Any, Self
 import numpy as np
 from loky import cpu_count
 
-from wineeval.engine.fitting import Context, Emit, Probe, Work
+from wineeval.data.schema import Ints
+from wineeval.engine.fitting import Context, Emit, FoldResult, Probe, Work
 from wineeval.engine.listener import Listener
 from wineeval.engine.pool import LocalPool, Pool, can_fork
-from wineeval.engine.schedule import Schedule
+from wineeval.engine.schedule import Finished, Schedule
 from wineeval.engine.scorer import Scorer
 from wineeval.engine.setup import Setup
 from wineeval.engine.worker import Ended, Job
@@ -23,7 +24,9 @@ from wineeval.errors import InputError
 from wineeval.experiment import Execution
 from wineeval.models.predictor import Predictor
 from wineeval.models.registry import MODELS
+from wineeval.protocol.cross_fitting import Inner, inner_folds
 from wineeval.protocol.folds import Fold
+from wineeval.protocol.outcome import Output
 from wineeval.protocol.trial_id import TrialId
 from wineeval.store.trial import Result
 from wineeval.wording import counted
@@ -60,48 +63,75 @@ class Evaluator:
         """Each trial's result as it ends, on the setup's folds or on these. Trials are derived
         from the `known` results where they can be. What models print goes to `log`."""
         setup = replace(setup, folds=folds or setup.folds)
-        scorer, sources = Scorer(setup), {}
-        at_hand = {result.trial.id: result for result in known}
-        for trial in trials:
-            needed = setup.derivation(trial).sources
-            if at_hand.keys() >= set(needed) or not (blocked := setup.obstacle(trial)):
-                sources[trial] = needed
-            else:
-                yield scorer.unscored(trial, *blocked)
+        at_hand, asked = {result.trial.id: result for result in known}, dict.fromkeys(trials)
+        pending: dict[TrialId, tuple[TrialId, ...]] = {}
+
+        def need(trial: TrialId) -> None:
+            if trial in at_hand or trial in pending:
+                return
+            sources = setup.derivation(trial).sources
+            if not at_hand.keys() >= set(sources) and (blocked := setup.obstacle(trial)):
+                at_hand[trial] = Scorer(setup).unscored(trial, *blocked)
+                return
+            pending[trial] = sources
+            for source in sources:
+                need(source)
 
         def settled() -> Generator[Result]:
-            for trial in [t for t, needed in sources.items() if at_hand.keys() >= set(needed)]:
-                results = [at_hand[source] for source in sources.pop(trial)]
-                yield at_hand[trial] if trial in at_hand else scorer.derived(trial, results)
-            for spent in at_hand.keys() - {each for needed in sources.values() for each in needed}:
+            for trial in [t for t, sources in pending.items() if at_hand.keys() >= set(sources)]:
+                results = [at_hand[source] for source in pending.pop(trial)]
+                if trial not in at_hand:
+                    at_hand[trial] = scorer.derived(trial, results)
+            for trial in [t for t in asked if t in at_hand]:
+                del asked[trial]
+                yield at_hand[trial]
+            for spent in at_hand.keys() - {each for needed in pending.values() for each in needed}:
                 del at_hand[spent]
 
+        for trial in trials:
+            need(trial)
+        broken = {trial for trial, result in at_hand.items() if not result.trial.ok}
+        taught = [s for t in pending if setup.derivation(t).learns for s in pending[t]]
+        scorer = self._scorer(setup, [s for s in dict.fromkeys(taught) if s not in broken], log)
         yield from settled()
-        fitted = dict.fromkeys(each for needed in sources.values() for each in needed)
-        if not (waiting := [trial for trial in fitted if trial not in at_hand]):
-            return
-        self.card(setup)
         title = title or f"{counted(len(trials), 'trial')} x {counted(len(setup.folds), 'fold')}"
-        schedule = self._schedule(setup, waiting, probe, log)
-        with self.listener.working(title) as progress, closing(schedule.run(progress)) as ended:
+        waiting = [trial for trial, sources in pending.items() if sources == (trial,)]
+        with closing(self._fitted(setup, waiting, title, probe, log)) as ended:
             for finished in ended:
                 at_hand[finished.trial] = scorer.of_folds(finished)
                 yield from settled()
 
     def probe(
-        self, setup: Setup, trial: TrialId, folds: list[Fold], probe: Probe, title: str
-    ) -> Result:
-        """One trial without scores, for a command that cannot go on without it."""
-        [result] = self.run(replace(setup, metrics=[]), [trial], folds, probe=probe, title=title)
-        if not result.trial.ok:
-            why = f"({result.trial.status}): {result.trial.note}"
-            raise InputError(f"{trial.model} could not be fitted {why}")
-        return result
+        self, setup: Setup, fits: list[TrialId], folds: list[Fold], probe: Probe, title: str
+    ) -> dict[TrialId, list[FoldResult]]:
+        """Fits without rules or scores, for a command that cannot go on without any of them."""
+
+        def refusal(trial: TrialId, status: str, reason: str) -> InputError:
+            return InputError(f"{trial.model} could not be fitted ({status}): {reason}")
+
+        setup, found = replace(setup, folds=folds), {}
+        for trial in fits:
+            if blocked := setup.obstacle(trial):
+                raise refusal(trial, *blocked)
+        with closing(self._fitted(setup, fits, title, probe)) as ended:
+            for finished in ended:
+                if finished.status != "ok":
+                    raise refusal(finished.trial, finished.status, finished.reason)
+                found[finished.trial] = finished.folds
+        return {trial: found[trial] for trial in fits}
+
+    def predictors(
+        self, setup: Setup, fits: list[TrialId], trains: list[Ints], title: str
+    ) -> dict[TrialId, list[Predictor]]:
+        """Each fit on each of these sets of rows."""
+        folds = [Fold(-1, number, rows, rows[:1]) for number, rows in enumerate(trains)]
+        found = self.probe(setup, fits, folds, lambda fitted, *_: fitted.predictor, title)
+        return {trial: [fold.probed for fold in folds] for trial, folds in found.items()}
 
     def on_all_rows(self, setup: Setup, trial: TrialId) -> Predictor:
-        rows = np.arange(len(setup.data.y))
-        folds, title = [Fold(-1, 0, rows, rows[:1])], f"{trial.model} on all rows"
-        return self.probe(setup, trial, folds, lambda fitted, *_: fitted.predictor, title).probed[0]
+        """The model behind a trial of one fit."""
+        [fit], rows = setup.derivation(trial).sources, np.arange(len(setup.data.y))
+        return self.predictors(setup, [fit], [rows], f"{trial.model} on all rows")[fit][0]
 
     def ask(self, work: Work, job: Job, seconds: float = math.inf) -> Any:
         """The one message of a job, or how it ended without any."""
@@ -120,6 +150,36 @@ class Evaluator:
                 raise InputError(answer.reason.removeprefix("InputError: "))
             self._card = answer
         return self._card
+
+    def _scorer(self, setup: Setup, taught: list[TrialId], log: Path | None) -> Scorer:
+        """With these fits' answers on inner folds, for any fold that no other can teach."""
+        experiment, taught = setup.experiment, [t for t in taught if not setup.obstacle(t)]
+        if not taught:
+            return Scorer(setup)
+        inner = inner_folds(setup.data, setup.folds, experiment.inner_folds, experiment.seed)
+        if not (folds := [fold for each in inner.values() for fold in each]):
+            return Scorer(setup)
+        title = f"{counted(len(taught), 'trial')} x {counted(len(folds), 'inner fold')}"
+        answers = {
+            finished.trial: Output.joined([fold.output for fold in finished.folds])
+            for finished in self._fitted(replace(setup, folds=folds), taught, title, log=log)
+            if finished.folds
+        }
+        return Scorer(setup, Inner(inner, answers))
+
+    def _fitted(
+        self,
+        setup: Setup,
+        fits: list[TrialId],
+        title: str,
+        probe: Probe | None = None,
+        log: Path | None = None,
+    ) -> Generator[Finished]:
+        if fits:
+            self.card(setup)
+            schedule = self._schedule(setup, fits, probe, log)
+            with self.listener.working(title) as progress:
+                yield from schedule.run(progress)
 
     def _schedule(
         self, setup: Setup, trials: list[TrialId], probe: Probe | None, log: Path | None

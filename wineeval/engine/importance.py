@@ -10,12 +10,13 @@ from wineeval.data.dataset import Dataset
 from wineeval.data.schema import Ints
 from wineeval.data.shuffle import seed_for, shuffled
 from wineeval.engine.evaluator import Evaluator
+from wineeval.engine.fitting import FoldResult
 from wineeval.engine.setup import Setup
 from wineeval.models.model import Fitted
-from wineeval.protocol.derived import Derivation
 from wineeval.protocol.folds import Fold
 from wineeval.protocol.metric import Metric
 from wineeval.protocol.outcome import Outcome, Output
+from wineeval.protocol.rules import Formula
 from wineeval.protocol.trial_id import TrialId
 
 SHUFFLES = 5
@@ -25,13 +26,14 @@ _CELLS_AT_ONCE = 4_000_000
 
 
 def permutation_importance(
-    evaluator: Evaluator, setup: Setup, trial: TrialId, metric: Metric
+    evaluator: Evaluator, setup: Setup, formula: Formula, metric: Metric
 ) -> pd.DataFrame:
     """How much worse the pooled score is with each column shuffled among a fold's test rows."""
     data = setup.data
     folds = [replace(fold, test=_at_most(fold.test)) for fold in _first_repeat(setup)]
-    probe = _Answers(setup.derivation(trial), metric.needs_scores)
-    answers = evaluator.probe(setup, trial, folds, probe.shuffling, "importances").probed
+    probe = _Answers(metric.needs_scores or bool(formula.rules)).shuffling
+    found = evaluator.probe(setup, formula.fits(), folds, probe, "importances")
+    answers = _answered(formula, found)
     tested = [fold.test for fold in folds]
     intact, *scores = (_pooled(metric, data, tested, parts) for parts in zip(*answers, strict=True))
     losses = metric.sign * (intact - np.reshape(scores, (-1, SHUFFLES)))  # [column, shuffle]
@@ -42,7 +44,7 @@ def permutation_importance(
 
 
 def learning_curve(
-    evaluator: Evaluator, setup: Setup, trial: TrialId, metric: Metric
+    evaluator: Evaluator, setup: Setup, formula: Formula, metric: Metric
 ) -> pd.DataFrame:
     """Scores and times on nested shares of each fold's training rows."""
     data, outer = setup.data, _first_repeat(setup)
@@ -59,21 +61,24 @@ def learning_curve(
         for index, share in enumerate(shares)
         for fold, order in zip(outer, orders, strict=True)
     ]
-    probe = _Answers(setup.derivation(trial), metric.needs_scores)
-    result = evaluator.probe(setup, trial, folds, probe.trained_and_tested, "learning curve")
-    rows = []
+    probe = _Answers(metric.needs_scores or bool(formula.rules)).trained_and_tested
+    found = evaluator.probe(setup, formula.fits(), folds, probe, "learning curve")
+    answers, rows = _answered(formula, found), []
     for index, share in enumerate(shares):
         at = slice(index * len(outer), (index + 1) * len(outer))
         trained = [_at_most(fold.train) for fold in folds[at]]
         tested = [fold.test for fold in folds[at]]
-        on_trained, on_tested = zip(*result.probed[at], strict=True)
+        on_trained, on_tested = zip(*answers[at], strict=True)
         rows.append(
             {
                 "share": share,
                 "rows": round(float(np.mean([len(fold.train) for fold in folds[at]]))),
                 "train": _pooled(metric, data, trained, on_trained),
                 "test": _pooled(metric, data, tested, on_tested),
-                **{t: np.mean(result.trial.fits[t][at]) for t in ("fit_s", "predict_s")},
+                **{
+                    t: sum(np.mean([fold.facts[t] for fold in fit[at]]) for fit in found.values())
+                    for t in ("fit_s", "predict_s")
+                },
             }
         )
     return pd.DataFrame(rows)
@@ -83,23 +88,17 @@ def learning_curve(
 class _Answers:
     """Probes that run in the worker, while the fitted model is at hand."""
 
-    derivation: Derivation
     keep_scores: bool
 
     def trained_and_tested(self, fitted: Fitted, fold: Fold, data: Dataset) -> list[Output]:
         sides = (_at_most(fold.train), fold.test)
-        return [
-            self._derived(fitted.predictor.predict_rows(data, rows), fold, data) for rows in sides
-        ]
+        return [self._kept(fitted.predictor.predict_rows(data, rows)) for rows in sides]
 
     def shuffling(self, fitted: Fitted, fold: Fold, data: Dataset) -> list[Output]:
         """For the intact rows, then for each column's shuffles."""
         predictor, names = fitted.predictor, _shuffled_names(data)
         coded, table = data.x[fold.test], predictor.table(data, fold.test)
-        intact, size = (
-            self._derived(predictor.predict_rows(data, fold.test), fold, data),
-            len(coded),
-        )
+        intact, size = self._kept(predictor.predict_rows(data, fold.test)), len(coded)
         used = predictor.columns(data.schema)
         orders = [shuffled(size, seed_for(fold.number, turn)) for turn in range(SHUFFLES)]
         wanted = [(i, t) for i, name in enumerate(names) if name in used for t in range(SHUFFLES)]
@@ -116,15 +115,24 @@ class _Answers:
                     tables[-1][names[column]] = table[names[column]].array.take(orders[turn])
             stacked = pd.concat(tables, ignore_index=True) if tables else None
             output = predictor.predict(copies.reshape(-1, coded.shape[1]), data.schema, stacked)
-            output = self._derived(output, fold, data)
+            output = self._kept(output)
             for index, (column, turn) in enumerate(batch):
                 rows = slice(index * size, (index + 1) * size)
                 answers[1 + column * SHUFFLES + turn] = output.take(rows)
         return answers
 
-    def _derived(self, output: Output, fold: Fold, data: Dataset) -> Output:
-        output = self.derivation.learn(data, fold.train).apply([output])
+    def _kept(self, output: Output) -> Output:
         return output if self.keep_scores else Output(output.prediction)
+
+
+def _answered(formula: Formula, found: dict[TrialId, list[FoldResult]]) -> list[list[Output]]:
+    """[fold][what the probe asked]: the trial's answers, from those of its fits."""
+
+    def answer(fold: int, asked: int) -> Output:
+        return formula.answer(lambda fit: found[fit][fold].probed[asked])
+
+    folds = enumerate(next(iter(found.values())))
+    return [[answer(n, asked) for asked in range(len(fold.probed))] for n, fold in folds]
 
 
 def _shuffled_names(data: Dataset) -> list[str]:

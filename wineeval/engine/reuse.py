@@ -39,9 +39,11 @@ def recognised(record: Record, data: Dataset) -> Record:
 def reusable(
     earlier: Record, experiment: Experiment, supplied: Supplied, retry: bool
 ) -> dict[TrialId, Trial]:
-    specs, reused = read_specs(experiment), {}
+    specs, reused = read_specs(experiment, supplied.models), {}
     for trial in earlier.trials:
         spec = specs.get(trial.id.model)
+        if spec and spec.blends:  # it may have new models to choose from
+            continue
         if spec is None or spec.recipe(experiment) != trial.recipe:
             raise InputError(
                 f"the stored run has {trial.id.model} with other settings; add the new ones under "

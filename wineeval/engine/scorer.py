@@ -2,16 +2,17 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
 
 from wineeval.engine.schedule import Finished
 from wineeval.engine.setup import Setup
-from wineeval.protocol.derived import Underivable
+from wineeval.protocol.cross_fitting import Applied, CrossFitter, Inner
 from wineeval.protocol.folds import jackknife_blocks
 from wineeval.protocol.outcome import Outcome, Output
+from wineeval.protocol.rules import Underivable
 from wineeval.protocol.scoring import Predictions, score, why_undefined
 from wineeval.protocol.trial_id import TrialId
 from wineeval.store.predictions import digest
@@ -21,6 +22,7 @@ from wineeval.store.trial import Result, Trial
 @dataclass(frozen=True)
 class Scorer:
     setup: Setup
+    inner: Inner = field(default_factory=Inner)
 
     def unscored(self, trial: TrialId, status: str, reason: str) -> Result:
         recipe = self.setup.specs[trial.model].recipe(self.setup.experiment)
@@ -45,23 +47,25 @@ class Scorer:
             if fold.history and place.repeat == 0
         ]
         result = Result(trial, None, curves, [fold.probed for fold in folds])
-        return self._scored(result, Output.joined([fold.output for fold in folds]))
+        output = Output.joined([fold.output for fold in folds])
+        if not self.setup.derivation(trial.id).learns:
+            return self._scored(result, output)
+        return self._ruled(result, self._fitter.apply(trial.id, {trial.id: output}))
 
     def derived(self, trial: TrialId, sources: Sequence[Result]) -> Result:
-        """It inherits its source's time, and its failure."""
-        outputs = [each.predictions.outcome.output for each in sources if each.predictions]
-        if broken := [each.trial for each in sources if not each.trial.ok]:
-            return self.unscored(trial, broken[0].status, broken[0].note)
-        derivation, parts, start = self.setup.derivation(trial), [], 0
+        """It inherits its source's time and failure; a blend takes whichever sources finished."""
+        chooses = self.setup.derivation(trial).chooses
+        answers = {s.trial.id: s.predictions.outcome.output for s in sources if s.predictions}
+        if not answers and not chooses:
+            return self.unscored(trial, sources[0].trial.status, sources[0].trial.note)
         try:
-            for fold in self.setup.folds:
-                rows, start = slice(start, start + len(fold.test)), start + len(fold.test)
-                rule = derivation.learn(self.setup.data, fold.train)
-                parts.append(rule.apply([output.take(rows) for output in outputs]))
+            applied = self._fitter.apply(trial, answers)
         except Underivable as reason:
             return self.unscored(trial, "skipped", str(reason))
-        result = replace(sources[0], trial=replace(sources[0].trial, id=trial))
-        return self._scored(result, Output.joined(parts))
+        if chooses:
+            bare = self.unscored(trial, "ok", "").trial
+            return self._ruled(Result(_blend(bare, applied, sources)), applied)
+        return self._ruled(replace(sources[0], trial=replace(sources[0].trial, id=trial)), applied)
 
     def completed(self, stored: Result) -> Result:
         """A stored result, with the scores that it lacks."""
@@ -70,6 +74,14 @@ class Scorer:
         lacking = [m for m in self.setup.metrics if m.name not in stored.trial.scores]
         scores = stored.trial.scores | score(stored.predictions, lacking)
         return replace(stored, trial=replace(stored.trial, scores=scores))
+
+    def _ruled(self, result: Result, applied: Applied) -> Result:
+        trial = replace(result.trial, rule=applied.final)
+        return self._scored(replace(result, trial=trial), applied.output)
+
+    @cached_property
+    def _fitter(self) -> CrossFitter:
+        return CrossFitter(self.setup.data, self.setup.folds, self.setup.derivation, self.inner)
 
     def _scored(self, result: Result, output: Output) -> Result:
         predictions = self._blank.answered(output)
@@ -91,6 +103,23 @@ class Scorer:
             jackknife_blocks(data, folds)[rows],
             replace(Outcome.pooled(data, [rows], [Output(data.y[rows])]), fold=None),
         )
+
+
+def _blend(bare: Trial, applied: Applied, sources: Sequence[Result]) -> Trial:
+    """It takes as long as its members together. `members` are the weights that each fold chose."""
+    weights = {term.source: term.weight for term in applied.final.terms}
+    members = [each.trial for each in sources if each.trial.id in weights]
+    fits = {name: members[0].fits[name] for name in ("calibration_s", "rows")}
+    for name in ("fit_s", "predict_s"):
+        totals = np.sum([member.fits[name] for member in members], axis=0)
+        fits[name] = [float(f"{total:.4g}") for total in totals]
+    fits["members"] = [{t.source.name: t.weight for t in rule.terms} for rule in applied.by_fold]
+    return replace(
+        bare,
+        note=" + ".join(f"{weight:.0%} {source.name}" for source, weight in weights.items()),
+        device="+".join(sorted({part for member in members for part in member.device.split("+")})),
+        fits=fits,
+    )
 
 
 def _once(notes: list[str]) -> list[str]:

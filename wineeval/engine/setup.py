@@ -1,6 +1,7 @@
 """From an Experiment to a Setup: checked against its data and models, before any work starts."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -15,7 +16,8 @@ from wineeval.models.model import Model
 from wineeval.models.outside import Unavailable, find_model
 from wineeval.models.registry import MODELS
 from wineeval.protocol.balance import BALANCINGS
-from wineeval.protocol.derived import Derivation
+from wineeval.protocol.costs import with_costs
+from wineeval.protocol.derived import Blended, Derivation, fitted_trial
 from wineeval.protocol.folds import Fold, make_folds
 from wineeval.protocol.given_folds import given_folds
 from wineeval.protocol.leaks import honest_dataset
@@ -55,9 +57,22 @@ class Setup:
     sort: Metric
 
     def derivation(self, trial: TrialId) -> Derivation:
-        if not self.specs[trial.model].model.balanced:
-            return Derivation((replace(trial, balance="none"),))
-        return Derivation.of(trial)
+        spec, unbalanced = self.specs[trial.model], replace(trial, balance="none")
+        if spec.blends:
+            return Blended(self._candidates(), self.sort)
+        if not spec.model.balanced and trial != unbalanced:
+            return Derivation((unbalanced,))
+        return Derivation.of(trial, self.data.target)
+
+    def _candidates(self) -> tuple[TrialId, ...]:
+        """For a blend. Once calibrated, a model's balanced fits add little to its plain one."""
+        specs = self.specs
+        fitted = dict.fromkeys(
+            fitted_trial(trial)
+            for trial in self.trials
+            if not specs[trial.model].blends and specs[trial.model].name.model != "dummy"
+        )
+        return tuple(trial for trial in fitted if trial.balance == "none") or tuple(fitted)
 
     def training_rows(self, balance: str) -> int:
         """Of the last fold, which is the largest where they differ, after balancing."""
@@ -67,11 +82,13 @@ class Setup:
     def obstacle(self, trial: TrialId) -> tuple[str, str] | None:
         """The status and reason of a trial that is not worth starting."""
         spec, steps = self.specs[trial.model], Steps.parse(trial.prepare)
-        model, fitted = spec.model, self.derivation(trial).sources[0]
+        model, fitted = spec.model, fitted_trial(trial)
         if isinstance(model, Unavailable):
             return "failed", model.summary
         if reason := model.unsuited(self.data.target, trial.balance):
             return "skipped", reason
+        if fitted != trial and self.data.target.costs:
+            return "skipped", "the costs choose the labels, so it would repeat the plain model"
         if model.max_rows and (rows := self.training_rows(fitted.balance)) > model.max_rows:
             limit = f"over its limit of {model.max_rows:,}"
             return "skipped", f"{rows:,} training rows are {limit}; name it in --models to wait"
@@ -86,24 +103,30 @@ def resolve(
     needs: Callable[[TrialId], bool] = lambda trial: True,
     data: Dataset | None = None,
 ) -> Setup:
-    """Only the models of the trials that it `needs` are loaded. `data` is the dataset, where the
-    caller has made it already."""
-    specs = read_specs(experiment)
+    """Only the models of the trials that it `needs` are loaded, and for a blend those that
+    can be without an import. `data` is the dataset, where the caller has made it already."""
+    specs = read_specs(experiment, supplied.models)
     if data is None:
         data = honest_dataset(_as_split(experiment), supplied.frames)
         if all(s.name.model in MODELS.keys() - supplied.models for s in specs.values()):
             data = _for_built_in_models(data)
-    folds, trials = _folds(experiment, data, supplied), _trials(experiment, list(specs), data)
+    data = replace(data, target=with_costs(data.target, experiment.costs))
+    folds, trials = _folds(experiment, data, supplied), _trials(experiment, specs, data)
     labels = dict.fromkeys(trial.model for trial in trials if needs(trial))
-    models = {label: _find(specs[label].name, supplied) for label in labels}
+    models = {k: _find(specs[k].name, supplied) for k in labels if not specs[k].blends}
+    if any(specs[label].blends for label in labels):
+        for label in (k for k, spec in specs.items() if k not in labels and not spec.blends):
+            with suppress(InputError):
+                models[label] = _find(specs[label].name, supplied)
     for label, model in models.items():
         if len(specs) == 1 and isinstance(model, Unavailable):
             raise InputError(f"cannot load {specs[label].name.model}: {model.summary}")
     # After the models, whose modules may register metrics.
-    sort = find_metric(
-        experiment.sort or DEFAULT_SORT[data.target.kind], data.target, supplied.scorers
-    )
-    metrics = chosen_metrics([*experiment.metrics, sort.name], data.target, supplied.scorers)
+    costed = ["cost"] if data.target.costs else []
+    usual = "cost" if costed else DEFAULT_SORT[data.target.kind]
+    sort = find_metric(experiment.sort or usual, data.target, supplied.scorers)
+    wanted = [*costed, *experiment.metrics, sort.name]
+    metrics = chosen_metrics(wanted, data.target, supplied.scorers)
     specs |= {k: specs[k].loaded(model, experiment, data.target) for k, model in models.items()}
     return Setup(experiment, data, folds, specs, trials, metrics, sort)
 
@@ -134,7 +157,7 @@ def _for_built_in_models(data: Dataset) -> Dataset:
     return replace(data, own=None)  # so that no worker is sent it
 
 
-def _trials(experiment: Experiment, labels: list[str], data: Dataset) -> list[TrialId]:
+def _trials(experiment: Experiment, specs: dict[str, ModelSpec], data: Dataset) -> list[TrialId]:
     kind = data.target.kind
     require_known("balancing", experiment.balance, BALANCINGS)
     for name in experiment.balance:
@@ -142,8 +165,11 @@ def _trials(experiment: Experiment, labels: list[str], data: Dataset) -> list[Tr
             raise InputError(f"the balancing {name} needs classes, but the task is to {kind}")
     for preparation in experiment.prepare:
         Steps.parse(preparation)
-    balances = experiment.balance or (tuple(BALANCINGS) if kind == "classify" else ("none",))
-    return [TrialId(m, p, b) for m in labels for p in experiment.prepare for b in balances]
+    usual = [name for name, each in BALANCINGS.items() if each.recipe or not data.target.costs]
+    balances = experiment.balance or (usual if kind == "classify" else ["none"])
+    labels = [label for label, spec in specs.items() if not spec.blends]
+    fitted = [TrialId(m, p, b) for m in labels for p in experiment.prepare for b in balances]
+    return fitted + [TrialId(label) for label, spec in specs.items() if spec.blends]
 
 
 def _find(name: ModelName, supplied: Supplied) -> Model:

@@ -141,7 +141,7 @@ class _Auditor:
 
     def _shuffled(self, data: Dataset) -> Setup:
         """These rows split at random, as if each stood alone."""
-        alone = np.arange(len(data.y))
+        alone, data = np.arange(len(data.y)), replace(data, target=self._plain.data.target)
         data = replace(data, groups=alone, rows=alone, time=None)
         return replace(self._plain, data=data, folds=make_folds(data, self._experiment))
 
@@ -151,7 +151,8 @@ class _Auditor:
         return self._honest[balance]
 
     def _fit(self, setup: Setup, title: str, balance: str = "none") -> list[Trial]:
-        wanted = [TrialId(label, self._experiment.prepare[0], balance) for label in setup.specs]
+        labels = [label for label, spec in setup.specs.items() if not spec.blends]
+        wanted = [TrialId(label, self._experiment.prepare[0], balance) for label in labels]
         results = self._evaluator.run(replace(setup, metrics=self._metrics), wanted, title=title)
         trials = sorted((result.trial for result in results), key=lambda t: wanted.index(t.id))
         self.notes += [f"{title}: {t.id.model} {t.status}: {t.note}" for t in trials if not t.ok]

@@ -1,5 +1,6 @@
 """What each name in `--models` stands for: a model, its parameters and its search."""
 
+from collections.abc import Collection
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -23,6 +24,7 @@ class ModelSpec:
     space: dict[str, list[Any]] | None
     subsets: bool
     named: bool
+    blends: bool = False
     model: Model = field(default_factory=lambda: Unavailable("it was not loaded"))
     search: Search = field(default_factory=Search)
 
@@ -37,6 +39,8 @@ class ModelSpec:
             recipe["inner"] = [experiment.inner_folds, experiment.sort]
         if "prepared" in self.name.variants:
             recipe["prepared"] = True
+        if self.blends:
+            recipe["by"] = experiment.sort
         if experiment.model_seed:
             recipe["model_seed"] = experiment.model_seed
         return recipe
@@ -71,10 +75,14 @@ class ModelSpec:
         return replace(spec, search=Search(candidates, subsets, experiment.inner_folds))
 
 
-def read_specs(experiment: Experiment) -> dict[str, ModelSpec]:
-    """By label. Nothing is imported."""
+def read_specs(experiment: Experiment, own: Collection[str] = ()) -> dict[str, ModelSpec]:
+    """By label. Nothing is imported. The caller's `own` models may have built-in ones' names."""
     specs: dict[str, ModelSpec] = {}
-    for name, named in _spelled_out(experiment.models):
+    blends = {name for name, model in MODELS.items() if model.blends and name not in own}
+    names = experiment.models
+    if all(name.model in blends for name in names):
+        names = (ModelName("default"), *names)
+    for name, named in _spelled_out(names):
         if name.label in specs and specs[name.label].named:
             if named:
                 raise InputError(f"--models: two models are labelled {name.label!r}")
@@ -83,6 +91,13 @@ def read_specs(experiment: Experiment) -> dict[str, ModelSpec]:
             raise InputError(f"--models {name}: a built-in model's features are prepared already")
         stacks = name.model in MODELS and MODELS[name.model].stacks
         params = {"epochs": experiment.epochs} if stacks and experiment.epochs else {}
+        if name.model in blends:
+            if name.variants or _gathered(experiment.set | experiment.space, name):
+                raise InputError(
+                    f"{name.label} has no settings or variants; give its models theirs"
+                )
+            specs[name.label] = ModelSpec(name, {}, None, False, named, True, MODELS[name.model])
+            continue
         tuned = experiment.tune or "tune" in name.variants
         specs[name.label] = ModelSpec(
             name,

@@ -40,6 +40,7 @@ def measure_throughput(
         Measurement(label, device, rows, stack)
         for rows in sweep.rows or (max(size // 4, min(size, 100)), size, 4 * size)
         for label, spec in setup.specs.items()
+        if not spec.blends
         for device in ["cpu", *["cuda"] * (execution.device == "cuda" and spec.model.cuda)]
         for stack in (sweep.stacks if spec.model.stacks and device == "cuda" else (1,))
     ]

@@ -49,7 +49,8 @@ class Model:
     `pace` is roughly the seconds that 1,000 rows of 11 columns take, and `growth` the exponent
     in rows; they order the work and estimate the time left. Past `max_rows` training rows it
     runs only when named. `space` holds the values that tuning tries. A model that is not
-    `balanced` is fitted on the rows as they are, whatever the balancing.
+    `balanced` is fitted on the rows as they are, whatever the balancing. One that `blends` is
+    never fitted: it is a weighted mean of the run's other models.
     """
 
     summary: str
@@ -64,6 +65,7 @@ class Model:
     stacks: bool = False
     outside: bool = False
     balanced: bool = True
+    blends: bool = False
 
     def unsuited(self, target: Target, balance: str) -> str | None:
         """Why it cannot run on this target under this balancing, if it cannot."""

@@ -8,8 +8,10 @@ from wineeval.models.best_subset import BestSubsetModel
 from wineeval.models.boosting import XgboostModel
 from wineeval.models.estimator import EstimatorModel
 from wineeval.models.forest import ForestModel
+from wineeval.models.light_boosting import LightgbmModel
 from wineeval.models.model import Model
 from wineeval.models.naive_bayes import NaiveBayesModel
+from wineeval.models.neighbours import NeighboursModel
 from wineeval.models.ordinal import OrdinalForestModel
 from wineeval.models.svm import SvmModel
 
@@ -115,6 +117,32 @@ MODELS: dict[str, Model] = {
         pace=0.2,
         growth=0.6,
         cuda=True,
+    ),
+    "lightgbm": LightgbmModel(
+        "small gradient-boosted trees, stopped early",
+        input="unscaled",
+        classifier="lightgbm:LGBMClassifier",
+        regressor="lightgbm:LGBMRegressor",
+        defaults={"n_estimators": 2000, "colsample_bytree": 0.7, "extra_trees": False},
+        space={
+            "num_leaves": [4, 8, 16, 31, 63],
+            "min_child_samples": [3, 5, 10, 20, 40],
+            "colsample_bytree": [0.5, 0.75, 1.0],
+            "extra_trees": [False, True],
+        },
+        pace=0.05,
+        growth=1.0,
+    ),
+    "blend": Model("a weighted mean of the run's other models", blends=True),
+    "knn": NeighboursModel(
+        "nearest neighbours",
+        classifier="sklearn.neighbors:KNeighborsClassifier",
+        regressor="sklearn.neighbors:KNeighborsRegressor",
+        defaults={"n_neighbors": 15, "weights": "distance"},
+        space={"n_neighbors": [1, 3, 5, 9, 15, 25, 50], "p": [1, 2]},
+        pace=0.01,
+        growth=1.7,
+        is_default=False,
     ),
     "linear": EstimatorModel(
         "least squares on every column",

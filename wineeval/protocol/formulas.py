@@ -76,6 +76,11 @@ def quadratic_kappa(outcome: Outcome) -> float:
     return float(1 - (costs * outcome.confusion).sum() / expected) if expected else np.nan
 
 
+def cost(outcome: Outcome) -> float:
+    """The mean for a row."""
+    return float(ratio((outcome.confusion * outcome.target.costs).sum(), outcome.confusion.sum()))
+
+
 def within_one(outcome: Outcome) -> float:
     return outcome.mean(np.abs(outcome.output.prediction - outcome.truth) <= 1)
 

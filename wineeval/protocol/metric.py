@@ -12,7 +12,7 @@ from wineeval.protocol.outcome import Outcome
 @dataclass(frozen=True)
 class Metric:
     """`formula` gives NaN, or raises Undefined, where there is no score. `tasks` holds "classify",
-    "regress", or "ordered" for classes that have an order."""
+    "regress", "ordered" for classes that have an order, or "costed" for those that have costs."""
 
     name: str
     title: str
@@ -33,4 +33,5 @@ class Metric:
             return math.nan
 
     def suits(self, target: Target) -> bool:
-        return target.kind in self.tasks or (target.ordered and "ordered" in self.tasks)
+        has = {target.kind: True, "ordered": target.ordered, "costed": bool(target.costs)}
+        return any(has.get(task) for task in self.tasks)

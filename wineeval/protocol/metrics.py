@@ -60,6 +60,7 @@ METRICS = {
         Metric("average_precision", "average precision", f.average_precision, needs_scores=True),
         _loss("log_loss", "log loss", f.log_loss, "classify"),
         _loss("brier", "Brier", f.brier, "classify"),
+        Metric("cost", "cost", f.cost, ("costed",), False, (-math.inf, math.inf)),
         Metric("within_one", "within one class", f.within_one, ("ordered",)),
         Metric(
             "quadratic_kappa",
@@ -125,6 +126,8 @@ def find_metric(name: str, target: Target, scorers: Scorers = frozendict()) -> M
         require_known("metric", [name], [*METRICS, *get_scorer_names()])
         return of_scorer(name, get_scorer(name), target, must_work=True)
     if not metric.suits(target):
+        if "costed" in metric.tasks:
+            raise InputError(f"{name} needs a run that was given --costs")
         if "ordered" in metric.tasks and target.kind == "classify":
             raise InputError(f"{name} needs ordered classes; give their order with --order")
         raise InputError(f"{name} is no metric for this task, which is to {target.kind}")

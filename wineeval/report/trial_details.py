@@ -14,6 +14,7 @@ from wineeval.store.record import Record
 from wineeval.store.trial import Curves, Trial
 
 _MOST_CURVES, _MOST_TICKS, _MOST_VIOLINS, _MOST_POINTS = 8, 15, 12, 3000
+_MOST_GROUPS, _ROWS_TO_A_GROUP, _Z = 10, 40, 1.96
 
 
 def trial_blocks(record: Record, trial: Trial, place: int) -> list[Block]:
@@ -25,6 +26,13 @@ def trial_blocks(record: Record, trial: Trial, place: int) -> list[Block]:
         caption = f"{trial.name}: confusion matrix, and ROC curves with the single point marked."
         blocks += [Plot(f"errors-{stem}", caption, lambda f: _classes(f, outcome), (9, 4))]
         blocks += [Table.of(_by_class(outcome))]
+        if outcome.output.are_probabilities:
+            caption = (
+                f"{trial.name}: calibration. Rows are grouped by their probability; where that is "
+                "true, a group lies on the diagonal. Bars are 95% intervals."
+            )
+            rows = outcome.take(found.repeat == found.repeat[0])
+            blocks += [Plot(f"calibration-{stem}", caption, lambda f: _rates(f, rows), (5.5, 4))]
     else:
         caption = f"{trial.name}: predicted against true."
         blocks += [Plot(f"errors-{stem}", caption, lambda f: _numbers(f, outcome), (6, 4.2))]
@@ -50,6 +58,23 @@ def choices(trials: list[Trial], folds_each_repeat: int) -> pd.DataFrame:
                 {"trial": trial.name, "repeat": repeat, "fold": fold, "chose": ", ".join(parts)}
             )
     return pd.DataFrame(rows)
+
+
+def reliability(outcome: Outcome, code: int) -> pd.DataFrame:
+    """Rows in equal groups by that class's probability: its mean, the class's real share, and
+    Wilson's interval for that."""
+    assert outcome.output.scores is not None
+    weight = np.ones(len(outcome.truth)) if outcome.weight is None else outcome.weight
+    said, is_it = outcome.output.scores[:, code], outcome.truth == code
+    parts = {"said": said * weight, "real": is_it * weight, "size": weight, "squares": weight**2}
+    count = int(np.clip(len(said) // _ROWS_TO_A_GROUP, 2, _MOST_GROUPS))
+    groups = np.searchsorted(np.quantile(said, np.arange(1, count) / count), said)
+    sums = pd.DataFrame(parts).groupby(groups).sum().query("size > 0")
+    real, slack = sums["real"] / sums["size"], _Z**2 * sums["squares"] / sums["size"] ** 2
+    middle = (real + slack / 2) / (1 + slack)
+    half = np.sqrt(slack * real * (1 - real) + slack**2 / 4) / (1 + slack)
+    ends = {"low": middle - half, "high": middle + half}
+    return pd.DataFrame({"said": sums["said"] / sums["size"], "real": real, **ends})
 
 
 def _by_class(outcome: Outcome) -> pd.DataFrame:
@@ -78,9 +103,7 @@ def _classes(figure: Any, outcome: Outcome) -> None:
             ink = "white" if shares[row, column] > 0.6 else "black"
             matrix.text(column, row, f"{count:,.0f}", ha="center", va="center", color=ink, size=8)
 
-    true, positive = outcome.tallies[1], outcome.target.positive
-    commonest = np.sort(np.argsort(-true, kind="stable")[:_MOST_CURVES])
-    shown = [c for c in (commonest if positive is None else [positive]) if 0 < true[c] < true.sum()]
+    shown = _shown_classes(outcome)
     points = formulas.class_false_positive_rate(outcome), formulas.class_recall(outcome)
     handles, ranked = (
         [],
@@ -98,6 +121,25 @@ def _classes(figure: Any, outcome: Outcome) -> None:
     curves.plot([0, 1], [0, 1], ":", color=GREY)
     curves.set(xlabel="false positive rate", ylabel="true positive rate", aspect="equal")
     curves.legend(handles, [names[code] for code in shown], loc="lower right", title="class")
+
+
+def _shown_classes(outcome: Outcome) -> list[int]:
+    true, positive = outcome.tallies[1], outcome.target.positive
+    commonest = np.sort(np.argsort(-true, kind="stable")[:_MOST_CURVES])
+    return [c for c in (commonest if positive is None else [positive]) if 0 < true[c] < true.sum()]
+
+
+def _rates(figure: Any, outcome: Outcome) -> None:
+    axes, shown, handles, top = figure.subplots(), _shown_classes(outcome), [], 0.05
+    for index, code in enumerate(shown):
+        groups, shade = reliability(outcome, code), colour(index)
+        axes.vlines(groups["said"], groups["low"], groups["high"], shade, lw=0.8, alpha=0.5)
+        handles += axes.plot(groups["said"], groups["real"], "o-", color=shade, lw=1.2, ms=4)
+        top = max(top, groups.max(axis=None))
+    axes.plot([0, top], [0, top], ":", color=GREY)
+    axes.set(xlabel="predicted probability", ylabel="real share", aspect="equal")
+    names = [label(outcome.target.classes[code], 14) for code in shown]
+    axes.legend(handles, names, loc="lower right", title="class")
 
 
 def _ranked_within_folds(outcome: Outcome) -> Outcome:

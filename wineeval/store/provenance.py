@@ -16,7 +16,7 @@ from wineeval.models.origins import Origins
 
 _LIBRARIES = (
     *("wineeval", "numpy", "scipy", "pandas"),
-    *("scikit-learn", "imbalanced-learn", "numba", "torch", "xgboost"),
+    *("scikit-learn", "imbalanced-learn", "numba", "torch", "xgboost", "lightgbm"),
 )
 _DISTRIBUTIONS = {"sklearn": "scikit-learn", "imblearn": "imbalanced-learn"}
 

@@ -5,6 +5,7 @@ import statistics
 from dataclasses import dataclass, field
 from typing import Any
 
+from wineeval.protocol.rules import Rule
 from wineeval.protocol.scoring import Predictions, Score
 from wineeval.protocol.trial_id import TrialId
 
@@ -16,7 +17,8 @@ type Curves = list[dict[str, list[float]]]
 
 @dataclass(frozen=True)
 class Trial:
-    """`recipe` is what the label stands for. `fits` holds lists with one value for each fold."""
+    """`recipe` is what the label stands for. `fits` holds lists with one value for each fold.
+    `rule` makes its answers of its sources', as learned from all that the run predicted."""
 
     id: TrialId
     recipe: dict[str, Any]
@@ -26,6 +28,7 @@ class Trial:
     digest: str = ""
     scores: dict[str, Score] = field(default_factory=dict)
     fits: dict[str, list[Any]] = field(default_factory=dict)
+    rule: Rule | None = None
 
     @property
     def name(self) -> str:
@@ -72,14 +75,15 @@ class Trial:
 
     def stored(self) -> dict[str, Any]:
         scores = {name: vars(score) for name, score in self.scores.items()}
-        return (
-            vars(self.id) | {k: v for k, v in vars(self).items() if k != "id"} | {"scores": scores}
-        )
+        rest = {k: v for k, v in vars(self).items() if k not in ("id", "rule")}
+        rule = {"rule": self.rule.stored()} if self.rule else {}
+        return vars(self.id) | rest | {"scores": scores} | rule
 
     @classmethod
     def restore(cls, stored: dict[str, Any]) -> Trial:
         scores = {name: _score(score) for name, score in stored["scores"].items()}
         rest: dict[str, Any] = stored | {"scores": scores}
+        rest["rule"] = Rule.restore(stored["rule"]) if "rule" in stored else None
         trial = cls(TrialId(*map(rest.pop, ("model", "prepare", "balance"))), **rest)
         if trial.status not in STATUSES or not all(
             isinstance(part, str) for part in trial.id.parts

@@ -9,7 +9,16 @@ from wineeval.options import names
 from wineeval.report.explanation import audit_report
 from wineeval.report.report import Report
 from wineeval.workflows.config import PathLike
-from wineeval.workflows.keywords import ByRow, Data, Models, Names, Scoring, Scorings, with_options
+from wineeval.workflows.keywords import (
+    ByRow,
+    CostsLike,
+    Data,
+    Models,
+    Names,
+    Scoring,
+    Scorings,
+    with_options,
+)
 from wineeval.workflows.request import Request
 
 
@@ -49,6 +58,7 @@ def audit(
     model_seed: int | None = None,
     metrics: Scorings | None = None,
     sort: Scoring | None = None,
+    costs: CostsLike | None = None,
     search: str | None = None,
     space: Mapping[str, Any] | None = None,
     budget: int | None = None,

@@ -13,6 +13,7 @@ from wineeval.report.report import Report
 from wineeval.workflows.study import study_titles
 
 _TASKS = {"classify": "classes", "regress": "numbers", "ordered": "ordered classes"}
+_TASKS["costed"] = "classes with --costs"
 _FAMILIES = {"f0.5": "; also f1, f2 and so on", "within_0.5": "; any tolerance, as in within_2"}
 
 

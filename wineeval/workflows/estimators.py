@@ -116,18 +116,17 @@ class TableRegressor(RegressorMixin, _TableEstimator):
 
 
 def estimator_of(model: FittedModel) -> TableClassifier | TableRegressor:
-    about, predictor = model.saved.about, model.saved.predictor
+    about = model.saved.about
     trial = TrialId(**about["id"]) if "id" in about else None
     experiment = Experiment(**about["experiment"]) if trial else None
     supplied = replace(model.supplied, frames={}, cv=None)
-    has_probabilities = hasattr(predictor.estimator, "predict_proba")
     instructions = Instructions(
         about["trial"],
         trial,
         experiment,
         supplied,
         model.features,
-        has_probabilities,
+        model.saved.has_probabilities,
         about.get("columns"),
     )
     return (TableClassifier if model.saved.target.classes else TableRegressor)(

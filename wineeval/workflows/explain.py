@@ -1,11 +1,13 @@
 """`explain`: what a trial leans on, and the models that can be read."""
 
+from functools import cache
 from typing import Any
 
 import pandas as pd
 
 from wineeval.analysis.leaderboard import Board, with_decisions, with_metrics
 from wineeval.engine.importance import learning_curve, permutation_importance
+from wineeval.engine.refit import drawn_on, formula_of
 from wineeval.engine.rules_and_coefficients import readable_tree, subset_tables
 from wineeval.errors import InputError, require_known
 from wineeval.experiment import EXPLANATIONS
@@ -60,17 +62,19 @@ def explain(
     if lacking := [part for part in sections if not wanted[part]]:
         raise InputError(f"--show {lacking[0]}: the run has no such model")
     trials = {part: t for part, t in wanted.items() if t and (part in sections or not sections)}
-    setup = set_up_again(board.record, request, [*trials.values()])
+    needed = [each for t in trials.values() for each in drawn_on(board.record, t)]
+    setup = set_up_again(board.record, request, needed)
     metric = find_metric(board.record.sort, setup.data.target, request.supplied.scorers)
     blocks: list[Block] = []
     tables: dict[str, pd.DataFrame] = {}
     with request.evaluator() as evaluator:
+        formula = cache(lambda: formula_of(evaluator, setup, chosen, board.record.trials))
         for part, t in trials.items():
             if part == "importance":
-                tables[part] = permutation_importance(evaluator, setup, t, metric)
+                tables[part] = permutation_importance(evaluator, setup, formula(), metric)
                 blocks += explanation.importance_blocks(t.name, metric.title, tables[part])
             elif part == "curve":
-                tables[part] = learning_curve(evaluator, setup, t, metric)
+                tables[part] = learning_curve(evaluator, setup, formula(), metric)
                 blocks += explanation.curve_blocks(t.name, metric.title, tables[part])
             elif part == "tree":
                 tree = readable_tree(evaluator.on_all_rows(setup, t), setup.data)

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from wineeval.analysis.leaderboard import Board, with_metrics
-from wineeval.engine.refit import refitted
+from wineeval.engine.refit import drawn_on, refitted
 from wineeval.errors import InputError
 from wineeval.models.own import OwnModel
 from wineeval.store.saved import outside
@@ -56,12 +56,12 @@ def fit(
         raise InputError(f"{out} exists; choose another --out, or give --overwrite")
     board = Board(with_metrics(record, sort=request.asked.sort, scorers=request.supplied.scorers))
     chosen = choose(board, trial, request.asked)
-    setup = set_up_again(board.record, request, [chosen], same_folds=False)
-    spec = setup.specs[chosen.model]
-    if out and isinstance(spec.model, OwnModel):
-        outside.dumped(spec.model.build(spec.params, setup.data.target))  # refuses before the wait
+    setup = set_up_again(board.record, request, drawn_on(record, chosen), same_folds=False)
+    for spec in setup.specs.values():
+        if out and isinstance(spec.model, OwnModel):  # it refuses before the wait
+            outside.dumped(spec.model.build(spec.params, setup.data.target))
     with request.evaluator() as evaluator:
-        model = FittedModel(refitted(evaluator, setup, chosen), request.supplied)
+        model = FittedModel(refitted(evaluator, setup, chosen, record.trials), request.supplied)
     if out:
         foreign = model.save(out)
         trust = f"; loading it needs --trust {','.join(foreign)}" if foreign else ""

@@ -20,6 +20,8 @@ type Models = Any
 # A name or a scikit-learn scorer; and one, a list, or {name: scorer}.
 type Scoring = str | Callable[..., float]
 type Scorings = Scoring | Sequence[Scoring] | Mapping[str, Scoring]
+# As the flag; {"miss": 5, "false_alarm": 1}; or a matrix, a row for each true class.
+type CostsLike = Any
 
 _ABOUT = {
     spec.name: spec.metadata["about"]

@@ -11,7 +11,6 @@ from wineeval.engine.setup import Supplied
 from wineeval.errors import InputError, one_line
 from wineeval.experiment import Reading
 from wineeval.options import names
-from wineeval.protocol.derived import RULES, Rule
 from wineeval.store.saved.model import Saved, read_model, write_model
 from wineeval.workflows.config import PathLike
 from wineeval.workflows.keywords import (
@@ -72,7 +71,6 @@ class FittedModel:
             raise InputError(
                 f"the model could not predict these rows: {one_line(error)}"
             ) from error
-        output = RULES.get(saved.balance, Rule)(saved.counts).apply([output])
         answers = {"prediction": saved.target.labels(output.prediction)}
         if output.are_probabilities and output.scores is not None:
             answers |= zip(

@@ -30,7 +30,16 @@ from wineeval.store.trial import Trial
 from wineeval.store.writer import RunWriter
 from wineeval.wording import counted
 from wineeval.workflows.config import PathLike
-from wineeval.workflows.keywords import ByRow, Data, Models, Names, Scoring, Scorings, with_options
+from wineeval.workflows.keywords import (
+    ByRow,
+    CostsLike,
+    Data,
+    Models,
+    Names,
+    Scoring,
+    Scorings,
+    with_options,
+)
 from wineeval.workflows.outputs import require_apart, tables_of
 from wineeval.workflows.request import Request
 from wineeval.workflows.stored_run import Run, RunLike
@@ -73,6 +82,7 @@ def evaluate(
     model_seed: int | None = None,
     metrics: Scorings | None = None,
     sort: Scoring | None = None,
+    costs: CostsLike | None = None,
     tune: bool | None = None,
     search: str | None = None,
     space: Mapping[str, Any] | None = None,
@@ -170,6 +180,7 @@ def carry_out(plan: Plan, evaluator: Evaluator) -> Record:
                 assert earlier is not None
                 writer.add(Scorer(setup).completed(earlier.result_of(trial)))
             done = {t.id for t in writer.trials.values() if not t.broke} | {t.id for t in reused}
+            done -= {trial for trial in done if setup.specs[trial.model].blends}
             if done:
                 say(f"reusing {counted(len(done), 'trial')}")
             rest = [trial for trial in setup.trials if trial not in done]

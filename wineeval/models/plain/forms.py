@@ -12,6 +12,8 @@ from wineeval.models.ann.network import Network
 from wineeval.models.plain.booster import Boosted
 from wineeval.models.plain.formulas import Constant, Gaussians, Linear
 from wineeval.models.plain.kernels import Machine, Platt, Rescaled, Voting
+from wineeval.models.plain.light_booster import LightBoosted
+from wineeval.models.plain.neighbours import Neighbours
 from wineeval.models.plain.trees import CutRegressor, Trees
 
 # Saved files hold these names and their classes' fields, so a change needs a migration.
@@ -20,8 +22,10 @@ FORMS: frozendict[str, type] = frozendict(
     constant=Constant,
     cut=CutRegressor,
     gaussians=Gaussians,
+    light_boosted=LightBoosted,
     linear=Linear,
     machine=Machine,
+    neighbours=Neighbours,
     network=Network,
     platt=Platt,
     rescaled=Rescaled,
@@ -73,6 +77,10 @@ def _boosted(model: Any) -> Boosted:
     return Boosted(bytes(model.get_booster().save_raw("ubj")), missing)
 
 
+def _light_boosted(model: Any) -> LightBoosted:
+    return LightBoosted(model.booster_.model_to_string().encode())
+
+
 _CONVERTERS: frozendict[str, Callable[[Any], Any]] = frozendict(
     {
         f"{family}{kind}": Trees.of
@@ -83,6 +91,8 @@ _CONVERTERS: frozendict[str, Callable[[Any], Any]] = frozendict(
     DummyClassifier=_dummy,
     DummyRegressor=lambda dummy: Constant(dummy.constant_.ravel().astype(float)),
     GaussianNB=lambda model: Gaussians(model.theta_, model.var_, model.class_prior_),
+    LGBMClassifier=_light_boosted,
+    LGBMRegressor=_light_boosted,
     LinearRegression=_linear,
     LogisticRegression=_linear,
     SVC=_machine,

@@ -6,6 +6,8 @@ import numpy as np
 
 from wineeval.models.plain.forms import FORMS, plain_form
 from wineeval.protocol.prepare import Preparer
+from wineeval.protocol.rules import ByPrior, Formula, Rule, Term
+from wineeval.protocol.trial_id import TrialId
 from wineeval.store.saved.archive import Archive
 
 _OUR_CLASSES = {
@@ -23,6 +25,14 @@ _PUBLIC_NAMES = {
 }
 # xgboost's snapshot is the UBJSON of {"Config": ..., "Model": ...}, and only the model is stable.
 _MODEL_KEY = b"L\0\0\0\0\0\0\0\x05Model"
+
+
+def as_one_fit(described: dict[str, Any]) -> dict[str, Any]:
+    """It described its one model at the top, and knew one rule."""
+    trial = TrialId("model")
+    prior = Rule((Term(trial),), (ByPrior(described["counts"]),))
+    formula = Formula(trial, {trial: prior} if described["balance"] == "prior" else {})
+    return {"fits": [described | {"trial": trial.parts}], "formula": formula.stored()}
 
 
 def is_built_in(archive: Archive, described: dict[str, Any]) -> bool:

@@ -1,0 +1,25 @@
+"""A fitted LightGBM model in LightGBM's own text format."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+lazy from lightgbm import Booster
+
+from wineeval.data.schema import Floats
+
+
+@dataclass(eq=False)
+class LightBoosted:
+    model: bytes
+
+    def predict(self, x: Floats) -> Floats:
+        return np.asarray(self._booster.predict(x, num_threads=1))
+
+    def predict_proba(self, x: Floats) -> Floats:
+        given = self.predict(x)
+        return given if given.ndim == 2 else np.column_stack([1 - given, given])
+
+    @cached_property
+    def _booster(self) -> Booster:
+        return Booster(model_str=self.model.decode())
