@@ -14,6 +14,7 @@ from wineeval.engine.summary import summarise
 from wineeval.experiment import FRAME, Experiment
 from wineeval.protocol.folds import Fold
 from wineeval.protocol.outcome import Outcome
+from wineeval.protocol.rules import Formula
 from wineeval.store.record import MetricSummary, Record
 
 RED = load_wine("red")
@@ -52,11 +53,10 @@ def simulated(table, fresh, **options):
         {source for trial in setup.trials for source in setup.derivation(trial).sources},
         lambda fitted, *_: fitted.predictor.predict(coded, data.schema),
     )
-    true = {}
+    true, rules = {}, {trial.id: trial.rule for trial in trials if trial.rule}
     for trial in setup.trials:
-        derivation = setup.derivation(trial)
-        sources = [refits[source].probed[0] for source in derivation.sources]
-        outcome = Outcome.of(data.target, truth, derivation.learn(data, train).apply(sources))
+        answers = Formula(trial, rules).answer(lambda fit: refits[fit].probed[0])
+        outcome = Outcome.of(data.target, truth, answers)
         true[trial.name] = {metric.name: metric.compute(outcome) for metric in setup.metrics}
     return record, pd.DataFrame(true).T
 

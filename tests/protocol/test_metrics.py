@@ -126,7 +126,9 @@ def test_mape_and_rmsle_equal_scikit_learn_or_are_undefined():
 @pytest.mark.parametrize("name", sorted(BUILT_IN))
 def test_a_weight_counts_as_that_many_rows(name):
     y, p = np.random.default_rng(0).integers(1, 9, (2, 120)) * 1.0
-    outcome = guesses(GRADES) if METRICS[name].suits(GRADES) else Outcome.of(NUMBER, y, Output(p))
+    k = GRADES.n_classes
+    grades = replace(GRADES, costs=np.arange(k * k).reshape(k, k).tolist())
+    outcome = guesses(grades) if METRICS[name].suits(grades) else Outcome.of(NUMBER, y, Output(p))
     weight = np.random.default_rng(1).integers(0, 4, 120)
     repeated = measured(name, outcome.take(np.repeat(np.arange(120), weight)))
     assert measured(name, replace(outcome, weight=1.0 * weight)) == pytest.approx(repeated)

@@ -168,8 +168,8 @@ def test_reseeding_refits_its_members():
     experiment = Experiment(**options, set={"forest.n_estimators": 5})
     setup = resolve(experiment, Supplied({"data": table(150)}))
     with Evaluator(Execution(jobs=1), Listener()) as evaluator:
-        [draws] = reseeded_scores(evaluator, setup, [TrialId("blend")], "rmse").values()
-    assert len({score.value for score in draws}) > 4
+        [draws] = reseeded_scores(evaluator, setup, [TrialId("blend")]).values()
+    assert len({draw["rmse"].value for draw in draws}) > 4
 
 
 def test_explain_finds_what_its_members_lean_on():

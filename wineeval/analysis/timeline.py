@@ -15,7 +15,7 @@ from wineeval.analysis.drift import Chance, negligible
 from wineeval.analysis.segments import Series, Shift
 from wineeval.analysis.slowdown import SHORTEST_STORED_FIT_S, STORED_LIMIT
 from wineeval.data.schema import Floats
-from wineeval.protocol.derived import Derivation
+from wineeval.protocol.derived import fitted_trial
 from wineeval.protocol.trial_id import TrialId
 from wineeval.store.history import Entry
 from wineeval.store.record import MetricSummary
@@ -117,7 +117,7 @@ class Timeline:
                 change = "better" if metric.sign * (shift.after - shift.before) > 0 else "worse"
                 yield _step(shift, places, key, name, change, shift.before, shift.after)
         places = [index for index, trial in rows.items() if trial.ok]
-        if len(places) > 1 and Derivation.of(key).sources == (key,):
+        if len(places) > 1 and fitted_trial(key) == key and not rows[places[0]].is_blend:
             for shift in self._times([rows[index] for index in places]).shifts():
                 before, after = math.exp(shift.before), math.exp(shift.after)
                 if min(max(before, after), 2 * abs(after - before)) >= SHORTEST_STORED_FIT_S:
