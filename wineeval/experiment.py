@@ -76,7 +76,8 @@ class Question(Reading):
 
 @dataclass(frozen=True)
 class Experiment(Question):
-    """One frozen, validated description of what to run. It alone decides the predictions."""
+    """One frozen, validated description of what to run. It alone decides the predictions;
+    under a time limit the clock also decides which trials finish."""
 
     models: tuple[ModelName, ...] = option(
         (ModelName("default"),), model_names, "a,b", "names from `list`, or package.module:factory"
@@ -107,6 +108,8 @@ class Experiment(Question):
     inner_folds: int = option(3, whole(2, 1000), "N", "folds inside each training fold (3)")
     subsets: bool = option(False, switch, "", "nested feature-subset search for every model")
     max_subsets: int = option(255, whole(1), "N", "above this many, search stepwise (255)")
+    race: bool = option(False, switch, "", "drop trials that cannot win, after fitting a little")
+    time_limit: float | None = option(None, number(0), "S", "race to an answer within S seconds")
 
     def __post_init__(self) -> None:
         super().__post_init__()

@@ -41,6 +41,10 @@ def effects(board: Board, part: str) -> dict[str, tuple[float, bool]]:
         base = trials.get(replace(trial.id, **{part: "none"}))
         if base is not None and base is not trial:
             pairs[getattr(trial.id, part)].append((trial, base))
+    # What is left of a balancing after a race are its lucky trials.
+    for trial in board.record.trials:
+        if trial.status == "dropped":
+            pairs.pop(getattr(trial.id, part), None)
     compared = board.compared
     return {name: compared.gain(found, len(pairs)) for name, found in pairs.items() if compared}
 
@@ -77,7 +81,7 @@ def _lead(board: Board) -> str | None:
     lead = f"{best.name} leads with {title} {figure(board.value(best))}"
     others, tied = len(board.ranked) - 1, sum(map(board.is_tied, board.ranked[1:]))
     if not tied:
-        return f"{lead}, clearly ahead of every other trial."
+        return f"{lead}, clearly ahead of every other trial that has a score."
     return (
         f"{lead}, but these data cannot tell it from {tied:,} of {counted(others, 'other trial')}."
     )

@@ -144,22 +144,16 @@ def _by_status(old: Trial | None, new: Trial | None, metric: str) -> Judgement:
     assert either is not None
     if old is None or new is None:
         verdict = "new" if old is None else "missing"
-    elif old.ok == new.ok or _is_spared(old) or _is_spared(new):
+    elif old.ok == new.ok or old.was_spared or new.was_spared:
         verdict = "same"
     else:
         verdict = "worse" if old.ok else "better"
-    if old and new and _is_spared(old) and new.broke:
+    if old and new and old.was_spared and new.broke:
         verdict = "worse"
     fails = verdict == "worse" or (verdict == "missing" and either.ok)
     before, after = _value(old, metric), _value(new, metric)
     note = f"{new.status}: {new.note}" if new and not new.ok else ""
     return Judgement(either.name, verdict, fails, before, after, note=note, metric=metric)
-
-
-def _is_spared(trial: Trial) -> bool:
-    """Whether it has no score only because one was not worth the work."""
-    is_even = trial.status == "skipped" and "even" in trial.note.replace(",", " ").split()
-    return is_even or trial.status == "dropped"
 
 
 def _what_changed(

@@ -11,7 +11,7 @@ from wineeval.analysis.uncertainty import Comparison, around, half_width
 from wineeval.data.schema import Floats
 from wineeval.store.record import MetricSummary, Record
 from wineeval.store.trial import Trial
-from wineeval.wording import decimals, figure
+from wineeval.wording import counted, decimals, figure
 
 CHEAPER = "Cheaper"
 _LITTLE_LOSS, _LITTLE_OF_WHAT_IS_LEFT = 0.02, 0.1
@@ -43,7 +43,8 @@ def recommend(record: Record, compared: Comparison) -> Recommendation:
     """`compared` is by the record's sort metric, best first."""
     metric, values = record.metrics[record.sort], compared.values
     [place] = _picks(compared, values[:, None]).tolist()
-    trial, expected = compared.trials[place], metric.sign * _unflattered(compared, place)
+    trial = compared.trials[place]
+    expected = metric.sign * (_unflattered(compared, place) - _luck_in_heats(record, trial))
     # The correction is itself unsure.
     half = (
         half_width(trial, record.sort, record.data) + (values[place] - metric.sign * expected) / 2
@@ -67,7 +68,8 @@ def recommend(record: Record, compared: Comparison) -> Recommendation:
     if place:
         lines.append(f"It ties with {compared.trials[0].name}, and a blend is the steadier choice.")
     if (scored := shown(metric.sign * values[place])) != shown(expected):
-        lines.append(f"Its {scored} here is flattered by being picked from {len(values):,} trials.")
+        among = counted(compared.entered, "trial")
+        lines.append(f"Its {scored} here is flattered by being picked from {among}.")
     if cheaper:
         times = f"{cheaper.mean('fit_s'):.2g} s a fit against {trial.mean('fit_s'):.2g} s"
         score = shown(cheaper.scores[record.sort].value)
@@ -93,6 +95,12 @@ def _unflattered(compared: Comparison, place: int) -> float:
     picks = _picks(compared, values[:, None] + errors)
     corrected = (values[picks] - errors[picks, np.arange(len(picks))]).mean()
     return float(values[place] if (picks == place).all() else min(corrected, values[place]))
+
+
+def _luck_in_heats(record: Record, trial: Trial) -> float:
+    """What a trial owes to having come through a race's heats, which a blend does not enter."""
+    heats = {t.exit for t in record.trials if t.exit and t.exit.metric == record.sort}
+    return 0.0 if trial.is_blend or trial.is_dummy else math.fsum(each.luck for each in heats)
 
 
 def _cheaper(compared: Comparison, place: int, metric: MetricSummary) -> Trial | None:

@@ -37,7 +37,10 @@ class Comparison:
     """Trials scored on the same rows, compared in pairs. `values` are signed so that higher is
     better, and every array is in the order of `trials`."""
 
-    def __init__(self, trials: Sequence[Trial], metric: str, sign: int, data: DataSummary) -> None:
+    def __init__(
+        self, trials: Sequence[Trial], metric: str, sign: int, data: DataSummary, dropped: int
+    ) -> None:
+        self.entered = len(trials) + dropped
         scores = [trial.scores[metric] for trial in trials]
         self.trials = list(trials)
         self.values: Floats = sign * np.array([score.value for score in scores])
@@ -48,11 +51,17 @@ class Comparison:
 
     @classmethod
     def of(cls, record: Record, metric: str) -> Comparison | None:
-        """Of the trials that have that score, best first."""
-        sign = record.metrics[metric].sign
-        trials = [t for t in record.trials if t.ok and not math.isnan(t.scores[metric].value)]
-        trials.sort(key=lambda trial: -sign * trial.scores[metric].value)
-        return cls(trials, metric, sign, record.data) if trials else None
+        return cls.of_trials(record.trials, metric, record.metrics[metric].sign, record.data)
+
+    @classmethod
+    def of_trials(
+        cls, trials: Sequence[Trial], metric: str, sign: int, data: DataSummary
+    ) -> Comparison | None:
+        """Of those that have that score, best first."""
+        scored = [t for t in trials if t.ok and not math.isnan(t.scores[metric].value)]
+        scored.sort(key=lambda trial: -sign * trial.scores[metric].value)
+        dropped = sum(trial.exit is not None for trial in trials)
+        return cls(scored, metric, sign, data, dropped) if scored else None
 
     @cached_property
     def errors(self) -> Floats:
@@ -81,12 +90,21 @@ class Comparison:
             for own, scale in zip(self.draws, scales, strict=True)
         ]
         tails = np.minimum(ndtr(-np.array(largest)), 1 - CONFIDENCE)
+        tails *= len(self.trials) / self.entered  # those that a race dropped had their chance too
         return -stdtrit(self._blocks - 1, tails)[:, None] * self.errors + _ROUNDING
 
     @cached_property
     def behind(self) -> NDArray[np.bool_]:
         """Whether each trial is ruled out as the best."""
         return np.asarray((self.values - self.values[:, None] > self.margins).any(axis=1))
+
+    def flattery(self, count: int) -> float:
+        """By how much the mean score of the best `count` is too good for their being the best."""
+        picks = np.argsort(-(self.values[:, None] + self.draws), axis=0)[:count]
+        corrected = self.values[picks] - np.take_along_axis(
+            self.draws - self.draws.mean(0), picks, 0
+        )
+        return max(0.0, float(self.values[:count].mean() - corrected.mean())) if count else 0.0
 
     def gain(self, pairs: Sequence[tuple[Trial, Trial]], among: int) -> tuple[float, bool]:
         """How much the first of a pair gains over the second on average, and whether that is more

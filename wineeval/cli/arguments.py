@@ -197,7 +197,7 @@ def _parsers() -> tuple[_Parser, dict[str, _Parser]]:
     audit.options(
         "the experiment",
         Experiment,
-        but=[*Question.names(), "balance", "tune", "subsets", "prepare"],
+        but=[*Question.names(), "balance", "tune", "subsets", "prepare", "race", "time_limit"],
     )
     audit.options("where", Execution, only=WHERE)
     audit.output()

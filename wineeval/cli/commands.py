@@ -38,6 +38,7 @@ class _Output:
     format: str
     plots: str | None
     listener: Listener
+    started: float
 
     def show(self, report: Report) -> int:
         sys.stdout.write(report.render(self.format, self.plots and Path(self.plots).as_posix()))
@@ -53,10 +54,10 @@ class _Output:
             self.listener.say(f"plots saved in {self.plots}: {len(report.save_plots(self.plots))}")
 
 
-def dispatch(options: Options) -> int:
+def dispatch(options: Options, started: float) -> int:
     command = options.pop("command")
     listener = Listener() if options.get("quiet") else Console()
-    output = _Output(options.pop("format", ""), options.pop("plots", None), listener)
+    output = _Output(options.pop("format", ""), options.pop("plots", None), listener, started)
     if command in _OWN_OUTPUT:
         return _OWN_OUTPUT[command](options, output)
     return output.show(catalogue() if command == "list" else getattr(wineeval, command)(**options))
@@ -78,7 +79,7 @@ def _run(options: Options, output: _Output) -> int:
     asked = request.experiment  # so that a slip in --columns does not wait for the run's end
     known = [*PLAIN_COLUMNS, *METRICS, *asked.metrics, *filter(None, [asked.sort])]
     require_known("column in --columns", request.view.columns, known)
-    run = run_request(request)
+    run = run_request(request, output.started)
     try:
         return output.show(run_report(Board(run), request.view, output.format, bool(output.plots)))
     finally:

@@ -4,6 +4,7 @@ import gc
 import os
 import signal
 import sys
+import time
 import warnings
 from collections.abc import Sequence
 from contextlib import suppress
@@ -34,10 +35,11 @@ def main() -> NoReturn:
 
 
 def execute(argv: Sequence[str], process_is_fresh: bool = False) -> int:
+    started = time.monotonic()  # before the imports, which a time limit must allow for
     try:
         options = parse(argv)
         pool.process_is_fresh = process_is_fresh
-        code = commands.dispatch(options)
+        code = commands.dispatch(options, started)
         sys.stdout.flush()
         return code
     except KeyboardInterrupt as error:

@@ -16,7 +16,7 @@ from wineeval.data.schema import Ints
 from wineeval.engine.fitting import Context, Emit, FoldResult, Probe, Work
 from wineeval.engine.listener import Listener
 from wineeval.engine.pool import LocalPool, Pool, can_fork
-from wineeval.engine.schedule import Finished, Schedule
+from wineeval.engine.schedule import Finished, Schedule, Terms
 from wineeval.engine.scorer import Scorer
 from wineeval.engine.setup import Setup
 from wineeval.engine.worker import Ended, Job
@@ -49,6 +49,11 @@ class Evaluator:
         if "_pool" in vars(self):
             vars(self).pop("_pool").close()
 
+    @property
+    def slots(self) -> int:
+        """How many fits go on at once, here or on the cluster."""
+        return self._pool.slots
+
     def run(
         self,
         setup: Setup,
@@ -59,6 +64,7 @@ class Evaluator:
         probe: Probe | None = None,
         title: str = "",
         log: Path | None = None,
+        terms: Terms | None = None,
     ) -> Generator[Result]:
         """Each trial's result as it ends, on the setup's folds or on these. Trials are derived
         from the `known` results where they can be. What models print goes to `log`."""
@@ -92,11 +98,13 @@ class Evaluator:
             need(trial)
         broken = {trial for trial, result in at_hand.items() if not result.trial.ok}
         taught = [s for t in pending if setup.derivation(t).learns for s in pending[t]]
-        scorer = self._scorer(setup, [s for s in dict.fromkeys(taught) if s not in broken], log)
+        scorer = self._scorer(
+            setup, [s for s in dict.fromkeys(taught) if s not in broken], log, terms
+        )
         yield from settled()
         title = title or f"{counted(len(trials), 'trial')} x {counted(len(setup.folds), 'fold')}"
         waiting = [trial for trial, sources in pending.items() if sources == (trial,)]
-        with closing(self._fitted(setup, waiting, title, probe, log)) as ended:
+        with closing(self.fitted(setup, waiting, title, probe, log, terms)) as ended:
             for finished in ended:
                 at_hand[finished.trial] = scorer.of_folds(finished)
                 yield from settled()
@@ -113,7 +121,7 @@ class Evaluator:
         for trial in fits:
             if blocked := setup.obstacle(trial):
                 raise refusal(trial, *blocked)
-        with closing(self._fitted(setup, fits, title, probe)) as ended:
+        with closing(self.fitted(setup, fits, title, probe)) as ended:
             for finished in ended:
                 if finished.status != "ok":
                     raise refusal(finished.trial, finished.status, finished.reason)
@@ -151,7 +159,9 @@ class Evaluator:
             self._card = answer
         return self._card
 
-    def _scorer(self, setup: Setup, taught: list[TrialId], log: Path | None) -> Scorer:
+    def _scorer(
+        self, setup: Setup, taught: list[TrialId], log: Path | None, terms: Terms | None
+    ) -> Scorer:
         """With these fits' answers on inner folds, for any fold that no other can teach."""
         experiment, taught = setup.experiment, [t for t in taught if not setup.obstacle(t)]
         if not taught:
@@ -162,32 +172,41 @@ class Evaluator:
         title = f"{counted(len(taught), 'trial')} x {counted(len(folds), 'inner fold')}"
         answers = {
             finished.trial: Output.joined([fold.output for fold in finished.folds])
-            for finished in self._fitted(replace(setup, folds=folds), taught, title, log=log)
+            for finished in self.fitted(
+                replace(setup, folds=folds), taught, title, log=log, terms=terms
+            )
             if finished.folds
         }
         return Scorer(setup, Inner(inner, answers))
 
-    def _fitted(
+    def fitted(
         self,
         setup: Setup,
         fits: list[TrialId],
         title: str,
         probe: Probe | None = None,
         log: Path | None = None,
+        terms: Terms | None = None,
     ) -> Generator[Finished]:
+        """Each fit's folds as it ends, with no rule or score."""
         if fits:
             self.card(setup)
-            schedule = self._schedule(setup, fits, probe, log)
+            schedule = self._schedule(setup, fits, probe, log, terms)
             with self.listener.working(title) as progress:
                 yield from schedule.run(progress)
 
     def _schedule(
-        self, setup: Setup, trials: list[TrialId], probe: Probe | None, log: Path | None
+        self,
+        setup: Setup,
+        trials: list[TrialId],
+        probe: Probe | None,
+        log: Path | None,
+        terms: Terms | None,
     ) -> Schedule:
         specs = {trial.model: setup.specs[trial.model] for trial in trials}
         work = Work(replace(setup, specs=specs, metrics=[]), self._device, probe, log)
         self._pool.load(work)
-        schedule = Schedule(work, trials, self._pool, self.execution.timeout or math.inf)
+        schedule = Schedule(work, trials, self._pool, self.execution.timeout or math.inf, terms)
         if not self.execution.cluster and can_fork(work):
             with suppress(ImportError):  # the worker that needs it will report it
                 work.load_libraries(trials)

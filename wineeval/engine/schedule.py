@@ -1,15 +1,28 @@
 """Feeding jobs to a pool, and gathering their folds into trials."""
 
+import math
+import time
 from collections.abc import Generator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
-from wineeval.engine.fitting import FitJob, FoldResult, Work
+from wineeval.engine.fitting import FitJob, FoldResult, Unit, Work
 from wineeval.engine.jobs import fold_costs, pack
 from wineeval.engine.pool import Pool
 from wineeval.engine.worker import Ended
 from wineeval.models.model import Progress
 from wineeval.protocol.trial_id import TrialId
+
+OUT_OF_TIME = "the time limit left no room for it"
+
+
+@dataclass(frozen=True)
+class Terms:
+    """A race's. No fold that is `kept`, by trial, repeat and number, is fitted again. With a
+    `deadline` on the monotonic clock, trials are fitted in the order given, and dropped at it."""
+
+    deadline: float = math.inf
+    kept: dict[tuple[TrialId, int, int], FoldResult] = field(default_factory=dict)
 
 
 @dataclass
@@ -23,24 +36,40 @@ class Finished:
 
 
 class Schedule:
-    def __init__(self, work: Work, trials: list[TrialId], pool: Pool, timeout: float) -> None:
-        self._pool, self._timeout = pool, timeout
+    def __init__(
+        self,
+        work: Work,
+        trials: list[TrialId],
+        pool: Pool,
+        timeout: float,
+        terms: Terms | None = None,
+    ) -> None:
+        self._pool, self._timeout, self._terms = pool, timeout, terms
+        self._deadline = terms.deadline if terms else math.inf
+        self._places = [(fold.repeat, fold.number) for fold in work.setup.folds]
         self._n_folds = len(work.setup.folds)
         self._costs = fold_costs(work.setup, trials)
         self.queues = pack(work.setup, self._costs, work.device == "cuda")
+        if math.isfinite(self._deadline):
+            turns = {trial: turn for turn, trial in enumerate(trials)}
+            self.queues.plain.sort(key=lambda job: turns[job.trials[0]])
         self.running: dict[int, FitJob] = {}
         self.finished: list[Finished] = []
         self._open: dict[TrialId, dict[int, FoldResult]] = {trial: {} for trial in trials}
         self._seconds_left = dict.fromkeys(trials, timeout)
         self._shares: dict[int, float] = {}
         self._stopped: set[TrialId] = set()
+        for trial in trials if terms else ():
+            for index, place in enumerate(self._places):
+                if terms and (kept := terms.kept.get((trial, *place))):
+                    self._file(replace(kept, unit=Unit(trial, index)))
 
     def run(self, progress: Progress) -> Generator[Finished]:
         """Yield each trial as it ends, and leave no job running."""
         try:
             self.fill()
-            while self._open:
-                for slot, message in self._pool.poll():
+            while self._open or self.finished:
+                for slot, message in self._pool.poll() if self._open else ():
                     self.hear(slot, message)
                 self.fill()
                 progress(self.share_done())
@@ -54,6 +83,9 @@ class Schedule:
                 self._pool.cancel(slot)
 
     def fill(self) -> None:
+        if (left := self._deadline - time.monotonic()) <= 0:
+            for trial in list(self._open):
+                self._stop(trial, Ended("dropped", OUT_OF_TIME))
         for slot in range(self._pool.slots):
             if slot in self.running and self._stopped.issuperset(self.running[slot].trials):
                 self._pool.cancel(slot)
@@ -63,9 +95,9 @@ class Schedule:
                 if job is None:
                     break
                 if job := self._undone(job, job.trials):
-                    self._pool.submit(
-                        slot, job, sum(self._seconds_left[trial] for trial in job.trials)
-                    )
+                    # Dask cannot cancel a job, so it must end by itself soon after the deadline.
+                    seconds = sum(self._seconds_left[trial] for trial in job.trials)
+                    self._pool.submit(slot, job, min(seconds, left))
                     self.running[slot], self._shares[slot] = job, 0.0
 
     def hear(self, slot: int, message: Any) -> None:
@@ -96,6 +128,8 @@ class Schedule:
         if trial not in self._open:
             return
         self._open[trial][fold] = result
+        if self._terms:
+            self._terms.kept[trial, *self._places[fold]] = result
         self._seconds_left[trial] -= result.seconds
         if self._seconds_left[trial] < 0:
             self._stop(trial, Ended("timeout"))
@@ -104,7 +138,7 @@ class Schedule:
             self.finished.append(Finished(trial, folds=folds))
 
     def _end(self, job: FitJob, ended: Ended) -> None:
-        if ended.status == "ok":
+        if ended.status == "ok" or time.monotonic() >= self._deadline:
             return
         for trial in job.trials:
             if not (alone := self._undone(job, [trial])):

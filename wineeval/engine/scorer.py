@@ -49,7 +49,7 @@ class Scorer:
         result = Result(trial, None, curves, [fold.probed for fold in folds])
         output = Output.joined([fold.output for fold in folds])
         if not self.setup.derivation(trial.id).learns:
-            return self._scored(result, output)
+            return self.scored(result, output)
         return self._ruled(result, self._fitter.apply(trial.id, {trial.id: output}))
 
     def derived(self, trial: TrialId, sources: Sequence[Result]) -> Result:
@@ -77,13 +77,13 @@ class Scorer:
 
     def _ruled(self, result: Result, applied: Applied) -> Result:
         trial = replace(result.trial, rule=applied.final)
-        return self._scored(replace(result, trial=trial), applied.output)
+        return self.scored(replace(result, trial=trial), applied.output)
 
     @cached_property
     def _fitter(self) -> CrossFitter:
         return CrossFitter(self.setup.data, self.setup.folds, self.setup.derivation, self.inner)
 
-    def _scored(self, result: Result, output: Output) -> Result:
+    def scored(self, result: Result, output: Output) -> Result:
         predictions = self._blank.answered(output)
         scores = score(predictions, self.setup.metrics)
         undefined = [metric for metric in self.setup.metrics if np.isnan(scores[metric.name].value)]

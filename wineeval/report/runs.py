@@ -16,7 +16,7 @@ from wineeval.report.report import Report
 from wineeval.report.trial_details import choices, trial_blocks
 from wineeval.store.record import Record
 from wineeval.store.trial import Trial
-from wineeval.wording import listed
+from wineeval.wording import counted, listed
 
 _SCREEN_CHOICES = 15
 
@@ -49,7 +49,13 @@ def run_report(board: Board, view: View, format: str, plots: bool = False) -> Re
             len(chosen)
         )
         legend.append("Each model's best trial is shown. " * is_cut + f"--all shows {whole}.")
-    notes = [*comparisons(board), *_trial_notes(record.trials)]
+    dropped = [trial for trial in record.trials if trial.status == "dropped"]
+    if in_terminal and dropped and not view.all:
+        told = _trial_notes([trial for trial in record.trials if trial.status != "dropped"])
+        told.append(f"The race dropped {counted(len(dropped), 'trial')}; --all says why.")
+    else:
+        told = _trial_notes(record.trials)
+    notes = [*comparisons(board), *told]
     if format == "html":
         blocks.append(Notes([*notes, *legend, protocol(record), _timed_on(record)]))
         blocks += [Heading("Balancing"), balancing_matrix(board)] if is_grid else []

@@ -9,10 +9,21 @@ from wineeval.protocol.rules import Rule
 from wineeval.protocol.scoring import Predictions, Score
 from wineeval.protocol.trial_id import TrialId
 
-STATUSES = ("ok", "skipped", "failed", "timeout")
+STATUSES = ("ok", "skipped", "failed", "timeout", "dropped")
+EVEN_CLASSES = "the classes are already even"
 
 # For each fold, each measure's value by epoch.
 type Curves = list[dict[str, list[float]]]
+
+
+@dataclass(frozen=True)
+class Exit:
+    """The heat of a race that dropped a trial. `luck` is how much that heat's choice flatters the
+    final `metric` of those that went on."""
+
+    heat: int
+    metric: str
+    luck: float
 
 
 @dataclass(frozen=True)
@@ -29,6 +40,7 @@ class Trial:
     scores: dict[str, Score] = field(default_factory=dict)
     fits: dict[str, list[Any]] = field(default_factory=dict)
     rule: Rule | None = None
+    exit: Exit | None = None
 
     @property
     def name(self) -> str:
@@ -50,6 +62,11 @@ class Trial:
     @property
     def broke(self) -> bool:
         return self.status in ("failed", "timeout")
+
+    @property
+    def was_spared(self) -> bool:
+        """Whether it was left out only to save time, so that its having no score is no loss."""
+        return self.status == "dropped" or (self.status, self.note) == ("skipped", EVEN_CLASSES)
 
     @property
     def stacked(self) -> bool:
@@ -75,7 +92,8 @@ class Trial:
 
     def stored(self) -> dict[str, Any]:
         scores = {name: vars(score) for name, score in self.scores.items()}
-        rest = {k: v for k, v in vars(self).items() if k not in ("id", "rule")}
+        rest = {k: v for k, v in vars(self).items() if k not in ("id", "rule", "exit")}
+        rest |= {"exit": vars(self.exit)} if self.exit else {}
         rule = {"rule": self.rule.stored()} if self.rule else {}
         return vars(self.id) | rest | {"scores": scores} | rule
 
@@ -84,6 +102,8 @@ class Trial:
         scores = {name: _score(score) for name, score in stored["scores"].items()}
         rest: dict[str, Any] = stored | {"scores": scores}
         rest["rule"] = Rule.restore(stored["rule"]) if "rule" in stored else None
+        if found := stored.get("exit"):
+            rest["exit"] = Exit(int(found["heat"]), str(found["metric"]), float(found["luck"]))
         trial = cls(TrialId(*map(rest.pop, ("model", "prepare", "balance"))), **rest)
         if trial.status not in STATUSES or not all(
             isinstance(part, str) for part in trial.id.parts

@@ -99,7 +99,7 @@ def check_table(
     if not update and (why := obstacle(before, summarise(setup), setup.experiment)):
         raise InputError(f"the baseline cannot be matched: {why}; --update starts from this table")
     revision = open_history(history) if history else None
-    new = record_run(evaluator, setup)
+    new = record_run(evaluator, setup, baseline)
     if history and revision:
         add_entry(history, new, revision, baseline.data.name)
     after = replace(new, sort=before.sort) if before.sort in new.metrics else new
@@ -151,7 +151,7 @@ def assert_no_regression(
 
 
 def _setup(request: Request, baseline: Record, metric: str) -> Setup:
-    experiment = request.replacing(baseline)
+    experiment = replace(request.replacing(baseline), race=False, time_limit=None)
     if metric != baseline.sort or experiment.sort not in (None, metric):
         experiment = replace(experiment, metrics=(*experiment.metrics, metric))
     if out := request.execution.out:

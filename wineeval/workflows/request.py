@@ -98,7 +98,7 @@ class Request:
 
     def require_unchanged(self, record: Record) -> None:
         wanted, stored = asdict(self.adding_to(record)), asdict(record.experiment)
-        for name in stored.keys() - {"data", "test"}:
+        for name in stored.keys() - {"data", "test", "race", "time_limit"}:
             if wanted[name] != stored[name]:
                 raise InputError(
                     f"--resume cannot change {flag(name)}; --extend adds to a finished run"

@@ -1,15 +1,19 @@
 """`run`: fit and score every trial, and store each as it ends."""
 
-from collections.abc import Mapping, Sequence
+import math
+from collections.abc import Generator, Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
+from time import monotonic
 from typing import Any
 
 from wineeval.engine.evaluator import Evaluator
+from wineeval.engine.race import Race
 from wineeval.engine.reuse import require_same_data, reusable
 from wineeval.engine.scorer import Scorer
 from wineeval.engine.setup import Setup, resolve
+from wineeval.engine.sparing import long_run_notice, needless_balancings
 from wineeval.engine.summary import summarise
 from wineeval.errors import InputError
 from wineeval.experiment import Kind
@@ -26,7 +30,7 @@ from wineeval.store.folders import (
 )
 from wineeval.store.provenance import provenance
 from wineeval.store.record import PREDICTIONS, MetricSummary, Record
-from wineeval.store.trial import Trial
+from wineeval.store.trial import EVEN_CLASSES, Result, Trial
 from wineeval.store.writer import RunWriter
 from wineeval.wording import counted
 from wineeval.workflows.config import PathLike
@@ -90,6 +94,8 @@ def evaluate(
     inner_folds: int | None = None,
     subsets: bool | None = None,
     max_subsets: int | None = None,
+    race: bool | None = None,
+    time_limit: float | None = None,
     jobs: int | None = None,
     device: str | None = None,
     timeout: float | None = None,
@@ -117,24 +123,29 @@ def evaluate(
     return run_request(Request.of(locals(), extend or resume, is_run=True))
 
 
-def run_request(request: Request) -> Run:
+def run_request(request: Request, started: float | None = None) -> Run:
+    """A time limit counts from `started`, on the monotonic clock, or else from now."""
+    started = started or monotonic()
     plan = plan_run(request)
     blocked = {trial: plan.setup.obstacle(trial) for trial in plan.setup.trials}
     _require_some_fit(plan.setup, blocked | {trial.id: None for trial in plan.reused})
     with request.evaluator() as evaluator:
-        record = carry_out(plan, evaluator)
+        record = carry_out(plan, evaluator, started)
     _require_some_fit(plan.setup, {trial.id: (trial.status, trial.note) for trial in record.trials})
+    _require_an_answer(record)
     return Run.of(record, request.supplied)
 
 
 @dataclass(frozen=True)
 class Plan:
-    """A run that is ready to start. `folder` is None where it gets a new one."""
+    """A run that is ready to start. `folder` is None where it gets a new one. The `spared`
+    trials are stored as they are, unfitted."""
 
     setup: Setup
     folder: Path | None = None
     earlier: Record | None = None
     reused: Sequence[Trial] = ()
+    spared: Sequence[Trial] = ()
 
 
 def plan_run(request: Request) -> Plan:
@@ -152,16 +163,22 @@ def plan_run(request: Request) -> Plan:
         require_same_data(earlier, setup)
     if execution.out:
         require_apart("--out", [Path(execution.out, PREDICTIONS)], tables_of(experiment))
-    return Plan(setup, folder, earlier, [*reused.values()])
+    scorer, needless = Scorer(setup), needless_balancings(setup)
+    spared = [scorer.unscored(trial, "skipped", EVEN_CLASSES).trial for trial in needless]
+    return Plan(setup, folder, earlier, [*reused.values()], spared)
 
 
-def record_run(evaluator: Evaluator, setup: Setup) -> Record:
-    return carry_out(Plan(setup), evaluator)
+def record_run(evaluator: Evaluator, setup: Setup, baseline: Record) -> Record:
+    """A run that spares just what the baseline did. A new race would hide a loss, by dropping the
+    trial that suffered it."""
+    spared = [trial for trial in baseline.trials if trial.was_spared and trial.id in setup.trials]
+    return carry_out(Plan(setup, spared=spared), evaluator)
 
 
-def carry_out(plan: Plan, evaluator: Evaluator) -> Record:
+def carry_out(plan: Plan, evaluator: Evaluator, started: float | None = None) -> Record:
     """Fill the run's folder."""
     setup, earlier, reused = plan.setup, plan.earlier, plan.reused
+    deadline = (started or monotonic()) + (setup.experiment.time_limit or math.inf)
     execution, say, start = evaluator.execution, evaluator.listener.say, _start(evaluator, setup)
     if earlier:
         start.provenance["reused_from"] = earlier.provenance
@@ -183,9 +200,11 @@ def carry_out(plan: Plan, evaluator: Evaluator) -> Record:
             done -= {trial for trial in done if setup.specs[trial.model].blends}
             if done:
                 say(f"reusing {counted(len(done), 'trial')}")
-            rest = [trial for trial in setup.trials if trial not in done]
-            sources = done & {each for trial in rest for each in setup.derivation(trial).sources}
-            results = evaluator.run(setup, rest, known=map(writer.read, sources), log=folder / LOG)
+            for trial in plan.spared:
+                if trial.id not in done:
+                    writer.add(Result(trial))
+                    done.add(trial.id)
+            results = _results(evaluator, setup, start, writer, done, deadline)
             with closing(results):
                 for result in results:
                     writer.add(result)
@@ -194,6 +213,32 @@ def carry_out(plan: Plan, evaluator: Evaluator) -> Record:
             kept = counted(len(writer.trials), "finished trial")
             error.add_note(f"{kept} kept; go on with: run --resume {folder}")
             raise
+
+
+def _results(
+    evaluator: Evaluator,
+    setup: Setup,
+    start: Record,
+    writer: RunWriter,
+    done: set[TrialId],
+    deadline: float,
+) -> Generator[Result]:
+    rest, log = [trial for trial in setup.trials if trial not in done], writer.folder / LOG
+    sources = done & {each for trial in rest for each in setup.derivation(trial).sources}
+    known = map(writer.read, sources)
+    if setup.experiment.race or setup.experiment.time_limit:
+        is_decided = any(writer.trials[trial].exit for trial in done)
+        race = Race(evaluator, setup, start.data, deadline, log)
+        return race.run(rest, known, with_heats=not is_decided)
+    if rest and (notice := long_run_notice(setup, rest, evaluator.slots)):
+        evaluator.listener.say(notice)
+    return evaluator.run(setup, rest, known=known, log=log)
+
+
+def _require_an_answer(record: Record) -> None:
+    limit, others = record.experiment.time_limit, [t for t in record.trials if not t.is_dummy]
+    if limit and not any(t.ok for t in others) and any(t.status == "dropped" for t in others):
+        raise InputError(f"no model finished within --time-limit {limit:g}; give it more time")
 
 
 def _require_some_fit(setup: Setup, ends: dict[TrialId, tuple[str, str] | None]) -> None:

@@ -91,6 +91,8 @@ def run_study(
     inner_folds: int | None = None,
     subsets: bool | None = None,
     max_subsets: int | None = None,
+    race: bool | None = None,
+    time_limit: float | None = None,
     jobs: int | None = None,
     device: str | None = None,
     timeout: float | None = None,
