@@ -1,6 +1,7 @@
 """The one error that users are meant to see."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from difflib import get_close_matches
 
 
@@ -31,3 +32,14 @@ def one_line(error: BaseException) -> str:
     message = " ".join(str(error).split())
     shown = f"{type(error).__name__}: {message}" if message else type(error).__name__
     return shown if len(shown) <= 300 else shown[:297] + "..."
+
+
+@contextmanager
+def naming(table: str) -> Iterator[None]:
+    """Puts a suite's table before what is wrong with it. A lone table has no name."""
+    try:
+        yield
+    except InputError as error:
+        if not table:
+            raise
+        raise InputError(f"table {table}: {error}") from None

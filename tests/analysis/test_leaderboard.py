@@ -29,14 +29,14 @@ def test_repeats_are_pooled_each_and_then_averaged():
     assert scores(run, "rmse")["tree"] == pytest.approx(np.mean(each))
 
 
-def test_prior_divides_nones_probabilities_by_the_root_of_the_training_shares(red_run):
+def test_prior_labels_by_nones_probabilities_over_the_root_of_the_training_shares(red_run):
     rows = red_run.predictions().query("model == 'logistic'")
     plain, adjusted = (
-        rows.query("balance == @b and fold == 0").filter(regex="^p_") for b in ("none", "prior")
+        rows[(rows["balance"] == b) & (rows["fold"] == 0)] for b in ("none", "prior")
     )
     counts = rows.query("balance == 'none' and fold != 0")["truth"].value_counts().sort_index()
-    expected = plain.to_numpy() / np.sqrt(counts.to_numpy())
-    np.testing.assert_allclose(adjusted, expected / expected.sum(axis=1, keepdims=True))
+    leaning = plain.filter(regex="^p_").to_numpy() / np.sqrt(counts.to_numpy())
+    assert adjusted["prediction"].tolist() == counts.index[leaning.argmax(axis=1)].tolist()
 
 
 def test_an_accuracys_interval_is_about_the_binomial_one():

@@ -10,8 +10,7 @@ train, new, target, metric, out = sys.argv[1:]
 kind = {"roc_auc": "binary", "log_loss": "multiclass", "rmse": "regression"}[metric]
 with tempfile.TemporaryDirectory() as folder:
     predictor = TabularPredictor(target, kind, metric, f"{folder}/models", verbosity=0)
-    # Idle threads spin, which would count against its CPU time.
-    predictor.fit(pd.read_csv(train), num_cpus=1)
+    predictor.fit(pd.read_csv(train))
     rows = pd.read_csv(new)
     if metric == "rmse":
         answers = predictor.predict(rows).to_frame("prediction")

@@ -6,16 +6,12 @@ from itertools import permutations, product
 import numpy as np
 import pandas as pd
 
-from tests.benchmarks.simulation import draw_grades, draw_table
+from tests.benchmarks.simulation import draw_grades, draw_table, fit_here
 from wineeval.analysis.gate import compare_records
-from wineeval.engine.fitting import Context, FitJob, FoldResult, Unit, Work
 from wineeval.engine.reseeding import RESEEDS, further_folds
-from wineeval.engine.schedule import Finished
-from wineeval.engine.scorer import Scorer
 from wineeval.engine.setup import Supplied, resolve
 from wineeval.engine.summary import summarise
 from wineeval.experiment import FRAME, Experiment
-from wineeval.protocol.outcome import Output
 from wineeval.protocol.scoring import score
 from wineeval.store.record import MetricSummary, Record
 
@@ -53,7 +49,7 @@ def population(scenario, seed):
 def swapped(predictions, share, random):
     answers = predictions.outcome.output.prediction
     others = np.where(random.random(len(answers)) < share, random.permutation(answers), answers)
-    return predictions.answered(Output(others))
+    return predictions.answered(replace(predictions.outcome.output, prediction=others))
 
 
 def draws(scenario, table):
@@ -67,7 +63,7 @@ def draws(scenario, table):
     random, found = np.random.default_rng(0), []
     for number in range(RESEEDS + 1):
         folds = further_folds(setup, number, True) if number else setup.folds
-        results = list(_fitted(replace(setup, folds=folds)))
+        results = fit_here(replace(setup, folds=folds), setup.trials).values()
         records = {0: replace(empty, trials=[each.trial for each in results])}
         for share in SWAPPED:
             spoilt = [swapped(each.predictions, share, random) for each in results]
@@ -78,15 +74,6 @@ def draws(scenario, table):
             records[share] = replace(empty, trials=trials)
         found.append(records)
     return found
-
-
-def _fitted(setup):
-    context, scorer = Context(Work(setup)), Scorer(setup)
-    for trial in setup.trials:
-        messages, units = [], tuple(Unit(trial, fold) for fold in range(len(setup.folds)))
-        FitJob(units, 0).run(context, messages.append)
-        folds = [message for message in messages if isinstance(message, FoldResult)]
-        yield scorer.of_folds(Finished(trial, folds=folds))
 
 
 def with_bug(records, share, model):

@@ -1,14 +1,14 @@
-"""The model that `run`, `fit` and `predict` give, against AutoGluon's default, on new rows.
+"""The model that `run`, `fit` and `predict` give, on new rows: against AutoGluon's default, and
+with `--race` against a full run.
 
-AUTOGLUON_PYTHON is a Python that has autogluon.tabular with lightgbm, catboost, xgboost and torch.
-Its errors and times are kept in AUTOGLUON_CACHE (.benchmarks/autogluon), and then it is not needed.
-WINEEVAL_OPTIONS are further options for our `run`, and WINEEVAL_TABLES narrows the tables.
+AUTOGLUON_PYTHON is a Python that has autogluon.tabular with all of its default models. Its errors
+and times are kept in AUTOGLUON_CACHE (.benchmarks/autogluon); empty it to time both at once.
+WINEEVAL_TABLES narrows the tables.
 """
 
 import hashlib
 import json
 import os
-import shlex
 import sys
 from dataclasses import dataclass
 from pathlib import Path
@@ -21,7 +21,7 @@ from sklearn.metrics import log_loss, roc_auc_score, root_mean_squared_error
 from sklearn.model_selection import train_test_split
 
 from tests.benchmarks.real_tables import CACHE, real_tables
-from tests.benchmarks.timing import process
+from tests.benchmarks.timing import process, seconds
 
 SCRIPT = Path(__file__).with_name("autogluon_script.py")
 KEPT = Path(os.environ.get("AUTOGLUON_CACHE") or CACHE.with_name("autogluon"))
@@ -58,6 +58,7 @@ CASES = [
     Case("common/casp", "rmse", 1500, False),
     Case("common/wizmir", "rmse", 1000, False),
 ]
+LARGE = [Case("common/casp", "rmse", 40_000, False)]
 
 
 @dataclass(frozen=True)
@@ -93,14 +94,8 @@ class Split:
         return log_loss(self.truth, chances / chances.sum(axis=1, keepdims=True))
 
 
-def cpu_seconds(*commands):
-    """Of the processes and the workers that they waited for."""
-    before = os.times()
-    for command in commands:
-        process(*map(str, command))
-    after = os.times()
-    spent = ("children_user", "children_system")
-    return sum(getattr(after, part) - getattr(before, part) for part in spent)
+def timed(*commands):
+    return sum(seconds(process, *map(str, command)) for command in commands)
 
 
 def theirs(case, split):
@@ -111,51 +106,55 @@ def theirs(case, split):
         if not (python := os.environ.get("AUTOGLUON_PYTHON")):
             pytest.skip("set AUTOGLUON_PYTHON to a Python that has AutoGluon")
         out = split.new.with_name("theirs.csv")
-        spent = cpu_seconds(
+        spent = timed(
             [python, "-I", SCRIPT, split.train, split.new, split.target, split.metric, out]
         )
         KEPT.mkdir(parents=True, exist_ok=True)
-        kept.write_text(json.dumps({"error": split.error(pd.read_csv(out)), "cpu_s": spent}))
+        kept.write_text(json.dumps({"error": split.error(pd.read_csv(out)), "seconds": spent}))
     return json.loads(kept.read_text())
 
 
-def ours(split):
+def ours(split, *options):
     run, model, out = (split.new.with_name(name) for name in ("run", "model.zip", "ours.csv"))
     kind = "regress" if split.metric == "rmse" else "classify"
     question = ["--data", split.train, "--target", split.target, "--kind", kind]
-    options = shlex.split(os.environ.get("WINEEVAL_OPTIONS", ""))
     bench = [sys.executable, "-m", "bench"]
-    spent = cpu_seconds(
-        [*bench, "run", *question, "--sort", split.metric, "--out", run, *options],
-        [*bench, "fit", run, "--out", model],
+    spent = timed(
+        [*bench, "run", *question, "--sort", split.metric, "--out", run, "--overwrite", *options],
+        [*bench, "fit", run, "--out", model, "--overwrite"],
         [*bench, "predict", model, split.new, "--out", out],
     )
-    return {"error": split.error(pd.read_csv(out)), "cpu_s": spent}
+    return {"error": split.error(pd.read_csv(out)), "seconds": spent}
 
 
-def test_the_error_on_new_rows(benchmark, tmp_path):
+def against(yardstick, cases, sides, folder):
+    """Each side's error over the yardstick's, and how many times as fast it is."""
     wanted, rows = os.environ.get("WINEEVAL_TABLES", "").split(","), []
-
-    def measure():
-        for case in CASES:
-            if any(part in case.name for part in wanted):
-                split = Split.of(case, tmp_path / case.name)
-                other, own = theirs(case, split), ours(split)
-                row = {"table": case.name, "metric": case.metric, "tuned": case.tuned}
-                row |= {"ratio": own["error"] / other["error"], "their_error": other["error"]}
-                rows.append(row | {"our_cpu_s": own["cpu_s"], "their_cpu_s": other["cpu_s"]})
-                print(rows[-1], flush=True)
-
-    benchmark.pedantic(measure, rounds=1)
+    for case in (case for case in cases if any(part in case.name for part in wanted)):
+        split = Split.of(case, folder / case.name)
+        other = yardstick(case, split)
+        row = {"table": case.name, "metric": case.metric, "tuned": case.tuned, **other}
+        for side, options in sides.items():
+            own = ours(split, *options)
+            row[f"{side} error"] = own["error"] / other["error"]
+            row[f"{side} speed"] = other["seconds"] / own["seconds"]
+        rows.append(row)
+        print(row, flush=True)
     table = pd.DataFrame(rows)
-    print(table.to_string(index=False, float_format="{:.4g}".format))
-    parts = {"all": table, "tuned on": table[table.tuned], "others": table[~table.tuned]}
-    for title, part in parts.items():
-        if len(part):
-            print(
-                f"{title}: {gmean(part.ratio):.3f} times AutoGluon's error (target 1.00, goal "
-                f"0.97), lower on {(part.ratio < 1).sum()} of {len(part)}; CPU seconds: "
-                f"{part.our_cpu_s.sum():.0f} against {part.their_cpu_s.sum():.0f}"
-            )
-    benchmark.extra_info["ratio"] = gmean(table.ratio)
-    assert gmean(table.ratio) <= 1
+    print(table.to_markdown(index=False, floatfmt=".3f"))
+    ratios = table.filter(regex=" ")
+    print(ratios.groupby(table["tuned"]).agg(gmean), ratios.agg(gmean), sep="\n")
+    return ratios.agg(gmean)
+
+
+def test_against_autogluon(tmp_path):
+    found = against(theirs, CASES, {"full": [], "race": ["--race"]}, tmp_path)
+    assert found["full error"] <= 1
+    assert found["race error"] <= 1.01
+    assert found["race speed"] >= 2.5
+
+
+def test_a_race_against_the_full_run(tmp_path):
+    found = against(lambda _, split: ours(split), LARGE, {"race": ["--race"]}, tmp_path)
+    assert found["race error"] <= 1.01
+    assert found["race speed"] >= 8

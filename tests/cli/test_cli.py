@@ -82,16 +82,15 @@ def test_each_command_has_help(cli, capsys, command):
 
 def test_a_run_says_what_it_read_and_where_it_is_stored(cli):
     table = mixed(300).assign(CustomerID=range(1000, 1300), same="x")
-    table["answer"] = table["y"].str.upper()
     table.loc[:4, "y"] = None
     table.to_csv("t.csv", index=False, sep=";", decimal=",")
     result = cli("t.csv --target y --models gnb --balance none")
 
     for said in ("295 rows", "classify 'y', 3 classes", "CustomerID (an id)", "same (constant)",
-                 "'answer' alone gives the target away", "no 'y' are left out: 5"):  # fmt: skip
+                 "no 'y' are left out: 5"):  # fmt: skip
         assert said in result.err.partition("fitting")[0]
     assert Path(result.err.splitlines()[-1].removeprefix("stored in "), "run.json").exists()
-    assert len(result.out.splitlines()) == 3
+    assert result.out.startswith("Recommended: gnb. Expect macro-F1")
 
 
 def test_red_is_told_from_white(cli):

@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.compose import make_column_transformer
+from sklearn.dummy import DummyClassifier
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.neighbors import KNeighborsClassifier
@@ -150,3 +151,10 @@ def test_false_probabilities_fail_their_trial(row, reason):
     found = trials(evaluate(noise([0, 1] * 20), models={"wrong": Wrong(), "gnb": "gnb"}, jobs=1))
     assert (found["wrong"].status, found["gnb"].status) == ("failed", "ok")
     assert reason in found["wrong"].note
+
+
+@pytest.mark.parametrize("name", ["lightgbm", "knn", "blend"])
+def test_a_name_that_was_free_in_the_first_release_can_still_be_registered(name):
+    wineeval.register(name, DummyClassifier())
+    found = scores(evaluate("red", models=f"dummy,{name}", jobs=1), "accuracy")
+    assert found[name] == found["dummy"]

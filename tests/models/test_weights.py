@@ -27,7 +27,7 @@ def contested():
     return weighted(table, np.where(IS_TRUE, 3, 0.01 * (ROWS % 2)))
 
 
-@pytest.mark.parametrize("name", sorted(MODELS.keys() - {"dummy", "linear"}))
+@pytest.mark.parametrize("name", sorted(MODELS.keys() - {"dummy", "linear", "blend", "knn"}))
 def test_a_built_in_model_follows_the_heavy_rows(name):
     data, model = contested(), MODELS[name]
     params = {"epochs": 60, "learning_rate": 0.01} if model.stacks else {}

@@ -148,6 +148,6 @@ def test_runs_side_by_side_rank_every_model():
     ]
     found = pd.read_csv(io.StringIO(wineeval.render(*runs, format="csv")), index_col="trial")
     assert list(found)[:7] == ["model", "mean_rank", "wins", "losses", "tables", "straight", "bent"]
-    assert found["mean_rank"]["tree"] < found["mean_rank"]["svm"] < found["mean_rank"]["dummy"] == 4
+    assert found["mean_rank"]["tree"] < found["mean_rank"]["svm"] < found["mean_rank"]["dummy"] == 5
     assert found["tables"]["gnb"] == 1
     assert "bent (macro-F1)" in wineeval.render(*runs)

@@ -88,3 +88,28 @@ def test_it_resumes_and_names_a_table_that_is_wrong_before_any_work(cli):
         True,
         False,
     )
+
+
+def test_check_takes_a_suites_baseline_and_names_the_table_that_lost(cli):
+    write_suite(3)
+    cli("run --suite in/s.toml --out base")
+    for path in Path("base").glob("*/predictions.parquet"):
+        path.unlink()
+    same = cli("check base --out new --record history")
+    assert (same.code, same.out.count("No prediction changed")) == (0, 1), same.err
+    assert cli("compare base new").code == 0
+    assert len(wineeval.history("history").tables["history"]) == 9
+    for words in ("--junit base/suite.json", "--out base --overwrite", "--data in/t0.csv"):
+        assert cli(f"check base {words}").code == 2
+
+    spoilt = "--set logistic.C=1e-9 --format csv"
+    lost = cli(f"check base {spoilt}")
+    assert lost.code == 1
+    assert set(lost.table.query("fails")["trial"]) == {f"t{n}: logistic" for n in range(3)}
+    assert "t2: logistic" in cli("check base --set logistic.C=1e-9 --update").out
+    assert cli("check base").code == 0
+
+    Path("in/t2.csv").unlink()
+    kept = Path("base/1-t0/run.json").read_bytes()
+    assert "table t2: " in cli("check base --set logistic.C=1 --update").err
+    assert Path("base/1-t0/run.json").read_bytes() == kept

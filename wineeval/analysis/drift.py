@@ -58,9 +58,10 @@ class Drift:
 
 
 def drifts(
-    base: Record, new: Record, groups: dict[str, list[Group]], reseed: Reseed | None = None
+    base: Record, new: Record, groups: dict[str, list[Group]], reseed: Reseed | None, among: int
 ) -> dict[tuple[str, Group], Drift]:
-    """For each metric's groups. Where two runs leave a loss in doubt, `reseed` is asked."""
+    """For each metric's groups. Where two runs leave a loss in doubt, `reseed` is asked. The false
+    alarms are shared `among` so many tables."""
     change = TableChange.between(base.data, new.data)
     others = sum(len(each) for name, each in groups.items() if name != base.sort)
     chances = {}
@@ -70,7 +71,7 @@ def drifts(
             if name == base.sort
             else OTHER_FALSE_ALARMS / (others or 1)
         )
-        chances[name] = Chance.between(base, new, name, level)
+        chances[name] = Chance.between(base, new, name, level / among)
     found = {(name, g): chances[name].first_look(g) for name in groups for g in groups[name]}
     lost = {key for (_, group), drift in found.items() if drift.is_loss for key in group}
     doubtful = [pair for pair, d in found.items() if d.is_doubtful and lost.isdisjoint(pair[1])]

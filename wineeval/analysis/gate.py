@@ -24,10 +24,15 @@ def require_comparable(base: Record, new: Record) -> None:
 
 
 def compare_records(
-    base: Record, new: Record, limits: Gate = _ANY_LOSS, reseed: Reseed | None = None
+    base: Record,
+    new: Record,
+    limits: Gate = _ANY_LOSS,
+    reseed: Reseed | None = None,
+    among: int = 1,
 ) -> Comparison:
     """Of quality. Both must hold `base.sort`. Between runs that are not comparable, which only an
-    update has, chance cannot be measured and every loss counts."""
+    update has, chance cannot be measured and every loss counts. This table is one `among` so many
+    that one verdict covers."""
     olds, news = ({trial.id: trial for trial in record.trials} for record in (base, new))
     titles, unrelated = _watched(base, new, limits), obstacle(base, new.data, new.experiment)
     groups = {name: _groups(olds, news, name) for name in titles}
@@ -40,7 +45,7 @@ def compare_records(
             if not others
         }
     else:
-        found = drifts(base, new, groups, reseed)
+        found = drifts(base, new, groups, reseed, among)
     by_trial: dict[TrialId, dict[str, list[Drift]]] = defaultdict(lambda: defaultdict(list))
     for (name, group), drift in found.items():
         for key in group:

@@ -13,7 +13,13 @@ from wineeval.wording import listed
 
 
 def compare_with_old_code(
-    baseline: Record, old: Record, new: Record, commit: str, limits: Gate, reseed: Reseed | None
+    baseline: Record,
+    old: Record,
+    new: Record,
+    commit: str,
+    limits: Gate,
+    reseed: Reseed | None,
+    among: int,
 ) -> Comparison:
     """A trial fails against the old code, or against the baseline where other data cannot be why.
 
@@ -24,8 +30,8 @@ def compare_with_old_code(
     change = TableChange.between(baseline.data, new.data)
     recipes = {trial.id: trial.recipe for trial in baseline.trials}
     reset = {t.name for t in new.trials if recipes.get(t.id, t.recipe) != t.recipe}
-    found = compare_records(old, new, limits, reseed)
-    stored = compare_records(baseline, new, limits, reseed if reset or not change else None)
+    found = compare_records(old, new, limits, reseed, among)
+    stored = compare_records(baseline, new, limits, reseed if reset or not change else None, among)
     judgements, by_data = {each.trial: each for each in found.judgements}, []
     for each in stored.judgements:
         own = judgements.get(each.trial)

@@ -1,13 +1,15 @@
 """What the gate says of each trial, and of a whole comparison."""
 
 import math
+from collections import defaultdict
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 
 import pandas as pd
 
 from wineeval.analysis.leaderboard import with_decisions
 from wineeval.analysis.slowdown import Slowdown
-from wineeval.wording import figure
+from wineeval.wording import figure, listed
 
 
 @dataclass(frozen=True)
@@ -63,6 +65,34 @@ class Comparison:
     changed: tuple[str, ...] = ()
     account: list[str] = field(default_factory=list)
     accepted: list[Judgement] | None = None
+
+    @classmethod
+    def joined(cls, tables: dict[str, Comparison]) -> Comparison:
+        """A suite's, in which each trial has its table's name before its own."""
+
+        def named(lists: dict[str, list[Judgement]]) -> list[Judgement]:
+            return [replace(j, trial=f"{t}: {j.trial}") for t, each in lists.items() for j in each]
+
+        def told(lines_of: Callable[[Comparison], list[str]]) -> list[str]:
+            by_line: dict[str, list[str]] = defaultdict(list)
+            for table, each in tables.items():
+                for line in lines_of(each):
+                    by_line[line].append(table)
+            return [
+                line if len(names) == len(tables) else f"{listed(names)}: {line}"
+                for line, names in by_line.items()
+            ]
+
+        accepted = {t: each.accepted for t, each in tables.items() if each.accepted is not None}
+        return cls(
+            {name: title for each in tables.values() for name, title in each.titles.items()},
+            named({table: each.judgements for table, each in tables.items()}),
+            told(lambda each: each.notes),
+            told(lambda each: each.decisions),
+            tuple(sorted({what for each in tables.values() for what in each.changed})),
+            told(lambda each: each.account),
+            named(accepted) if accepted else None,
+        )
 
     @property
     def regressed(self) -> bool:

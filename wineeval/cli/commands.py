@@ -2,6 +2,7 @@
 
 import sys
 from dataclasses import dataclass
+from os.path import commonpath
 from pathlib import Path
 from typing import Any
 
@@ -19,13 +20,14 @@ from wineeval.report.report import Report
 from wineeval.report.runs import run_report
 from wineeval.store.files import write_text
 from wineeval.store.folders import open_run
-from wineeval.store.suites import suite_folder
+from wineeval.store.suites import SUITE, suite_folder
 from wineeval.workflows.catalogue import catalogue
-from wineeval.workflows.config import IsStudyError
+from wineeval.workflows.config import IsStudyError, PathLike
 from wineeval.workflows.outputs import files_of, require_apart
 from wineeval.workflows.report import build_report, timings_path, update_file
 from wineeval.workflows.request import Request
 from wineeval.workflows.run import run_request
+from wineeval.workflows.stored_run import load_suite
 from wineeval.workflows.suite import suite_report
 
 DONE, REGRESSED, TRIAL_FAILED = 0, 1, 3
@@ -107,11 +109,7 @@ def _judge(options: Options, output: _Output) -> int:
     junit, show_all = options.pop("junit", None), options.pop("all", False)
     if junit:
         runs = [options[side] for side in ("base", "new") if side in options]
-        stored = [
-            path
-            for run in runs
-            for path in ([run] if timings_path(run) else files_of(open_run(run)))
-        ]
+        stored = [path for run in runs for path in _files_under(run)]
         require_apart("--junit", [junit], [*stored, *map(options.get, ("data", "test", "config"))])
     verdict = (wineeval.compare if "new" in options else wineeval.check)(**options)
     if junit:
@@ -120,14 +118,20 @@ def _judge(options: Options, output: _Output) -> int:
         sys.stdout.write(verdict.render("junit"))
     else:
         output.show(verdict.report(show_all))
-    if verdict.run:
-        output.listener.say(f"stored in {verdict.run.path}")
+    if verdict.runs:
+        output.listener.say(f"stored in {commonpath(run.path for run in verdict.runs)}")
     if options.get("update"):
         output.listener.say(f"{options['base']} is now this run")
         return DONE
     if verdict.regressed:
         return REGRESSED
-    return TRIAL_FAILED if verdict.run and any(t.broke for t in verdict.run.trials) else DONE
+    return TRIAL_FAILED if any(t.broke for run in verdict.runs for t in run.trials) else DONE
+
+
+def _files_under(reference: str) -> list[PathLike | None]:
+    if home := suite_folder(reference):
+        return [home / SUITE, *(p for run in load_suite(home).values() for p in files_of(run))]
+    return [reference] if timings_path(reference) else files_of(open_run(reference))
 
 
 def _fit(options: Options, output: _Output) -> int:

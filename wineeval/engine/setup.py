@@ -13,8 +13,7 @@ from wineeval.errors import InputError, require_known
 from wineeval.experiment import Experiment
 from wineeval.model_name import ModelName
 from wineeval.models.model import Model
-from wineeval.models.outside import Unavailable, find_model
-from wineeval.models.registry import MODELS
+from wineeval.models.outside import Unavailable, built_in, find_model
 from wineeval.protocol.balance import BALANCINGS
 from wineeval.protocol.costs import with_costs
 from wineeval.protocol.derived import Blended, Derivation, fitted_trial
@@ -108,7 +107,7 @@ def resolve(
     specs = read_specs(experiment, supplied.models)
     if data is None:
         data = honest_dataset(_as_split(experiment), supplied.frames)
-        if all(s.name.model in MODELS.keys() - supplied.models for s in specs.values()):
+        if all(s.name.model in built_in(supplied.models) for s in specs.values()):
             data = _for_built_in_models(data)
     data = replace(data, target=with_costs(data.target, experiment.costs))
     folds, trials = _folds(experiment, data, supplied), _trials(experiment, specs, data)

@@ -10,7 +10,7 @@ from wineeval.errors import InputError, one_line, unknown
 from wineeval.experiment import Experiment
 from wineeval.model_name import ModelName
 from wineeval.models.model import Model, Params
-from wineeval.models.outside import Unavailable
+from wineeval.models.outside import Unavailable, built_in
 from wineeval.models.registry import MODELS
 
 
@@ -78,7 +78,8 @@ class ModelSpec:
 def read_specs(experiment: Experiment, own: Collection[str] = ()) -> dict[str, ModelSpec]:
     """By label. Nothing is imported. The caller's `own` models may have built-in ones' names."""
     specs: dict[str, ModelSpec] = {}
-    blends = {name for name, model in MODELS.items() if model.blends and name not in own}
+    ours = built_in(own)
+    blends = {name for name, model in ours.items() if model.blends}
     names = experiment.models
     if all(name.model in blends for name in names):
         names = (ModelName("default"), *names)
@@ -87,9 +88,9 @@ def read_specs(experiment: Experiment, own: Collection[str] = ()) -> dict[str, M
             if named:
                 raise InputError(f"--models: two models are labelled {name.label!r}")
             continue
-        if "prepared" in name.variants and name.model in MODELS:
+        if "prepared" in name.variants and name.model in ours:
             raise InputError(f"--models {name}: a built-in model's features are prepared already")
-        stacks = name.model in MODELS and MODELS[name.model].stacks
+        stacks = name.model in ours and ours[name.model].stacks
         params = {"epochs": experiment.epochs} if stacks and experiment.epochs else {}
         if name.model in blends:
             if name.variants or _gathered(experiment.set | experiment.space, name):

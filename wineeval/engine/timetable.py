@@ -63,7 +63,8 @@ class Timetable:
         left = self._left()
         if not math.isfinite(left) or not fits:
             return fits, True
-        seconds, chosen, spent = self._seconds(fits), [], 0.0
+        seconds, spent = self._seconds(fits), 0.0
+        chosen: list[TrialId] = []
         to_blend = self._seconds_to_blend_one()
         blends = blends and 2 * to_blend < _FOR_THE_BLEND * left
         for fit in fits:

@@ -4,6 +4,7 @@ import importlib
 import inspect
 import re
 import sys
+from collections.abc import Collection
 from contextlib import redirect_stdout
 from dataclasses import dataclass
 from functools import partial
@@ -22,6 +23,8 @@ from wineeval.models.parts import holds_sampler
 from wineeval.models.registry import MODELS
 
 ENTRY_POINTS = "wineeval.models"
+# Programs may have registered these names before they were built in, and theirs come first.
+_NOT_RESERVED = ("lightgbm", "knn", "blend")
 _registered: dict[str, Model] = {}
 
 
@@ -43,9 +46,15 @@ def register(
     False: then it gets the prepared matrix, as `name+prepared` does.
     Raises InputError if the name is a built-in model's or `model` is no estimator.
     """
-    if name in MODELS or name == "default" or not re.fullmatch(r"[^,=+:.]+", name):
+    if name in {*MODELS, "default"} - {*_NOT_RESERVED} or not re.fullmatch(r"[^,=+:.]+", name):
         raise InputError(f"{name!r} cannot name a model: use a new name without , = + : or .")
     _registered[name] = adapt(name, model, space, raw)
+
+
+def built_in(own: Collection[str]) -> dict[str, Model]:
+    """Those whose names are neither registered nor among the labels of the caller's `own`."""
+    taken = {*_registered, *(label.removesuffix("+prepared") for label in own)}
+    return {name: model for name, model in MODELS.items() if name not in taken}
 
 
 def known_names() -> list[str]:
@@ -54,7 +63,7 @@ def known_names() -> list[str]:
 
 def find_model(name: str) -> Model:
     """By registry name, or by `package.module:factory`, which imports that module."""
-    if found := MODELS.get(name) or _registered.get(name):
+    if found := _registered.get(name) or MODELS.get(name):
         return found
     if ":" in name:
         return _imported(name)

@@ -4,6 +4,7 @@ import re
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
+from wineeval.errors import InputError
 from wineeval.experiment import Experiment
 from wineeval.store.files import reading, to_json, versioned, write_text
 
@@ -30,6 +31,13 @@ def suite_folder(reference: object) -> Path | None:
     path = Path(reference).expanduser()
     folder = path.parent if path.name == SUITE else path
     return folder if (folder / SUITE).is_file() else None
+
+
+def require_no_suite(folder: Path, overwrite: bool) -> None:
+    if (folder / SUITE).exists():
+        read_suite(folder)  # only one of ours is replaced
+        if not overwrite:
+            raise InputError(f"{folder} holds a suite; give --resume {folder}, or --overwrite")
 
 
 def write_suite(suite: Suite, folder: Path) -> None:

@@ -13,7 +13,6 @@ from wineeval.report.report import Report
 from wineeval.report.runs import run_report
 from wineeval.report.speeds import throughput_report
 from wineeval.store.record import RECORD
-from wineeval.store.suites import read_suite, suite_folder
 from wineeval.store.timings import holds_timings, read_timings
 from wineeval.workflows.config import PathLike
 from wineeval.workflows.keywords import (
@@ -23,7 +22,7 @@ from wineeval.workflows.keywords import (
     with_options,
 )
 from wineeval.workflows.request import Request
-from wineeval.workflows.stored_run import Run, RunLike, load_run
+from wineeval.workflows.stored_run import Run, RunLike, load_run, load_suite
 
 
 @with_options
@@ -64,17 +63,15 @@ def build_report(runs: Sequence[RunLike], format: str, plots: bool, request: Req
         raise InputError("name a run to report on")
     if len(runs) == 1 and (path := timings_path(runs[0])):
         return throughput_report(read_timings(path))
-    folders = (
-        read_suite(home).folders(home) if len(runs) == 1 and (home := suite_folder(runs[0])) else {}
-    )
-    view, asked, stored = request.view, request.asked, [*map(load_run, folders.values() or runs)]
+    suite = load_suite(runs[0]) if len(runs) == 1 else {}
+    view, asked, stored = request.view, request.asked, [*map(load_run, suite.values() or runs)]
     boards = [
         Board(with_metrics(each, asked.metrics, asked.sort, request.supplied.scorers))
         for each in stored
     ]
-    if len(stored) == 1 and not folders:
+    if len(stored) == 1 and not suite:
         return run_report(boards[0], view, format, plots)
-    return ranking_report(dict(zip(folders or _titles(stored), boards, strict=True)), view, format)
+    return ranking_report(dict(zip(suite or _titles(stored), boards, strict=True)), view, format)
 
 
 def timings_path(run: RunLike) -> Path | None:

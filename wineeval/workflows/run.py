@@ -168,11 +168,11 @@ def plan_run(request: Request) -> Plan:
     return Plan(setup, folder, earlier, [*reused.values()], spared)
 
 
-def record_run(evaluator: Evaluator, setup: Setup, baseline: Record) -> Record:
+def record_run(evaluator: Evaluator, setup: Setup, baseline: Record, folder: Path | None) -> Record:
     """A run that spares just what the baseline did. A new race would hide a loss, by dropping the
     trial that suffered it."""
     spared = [trial for trial in baseline.trials if trial.was_spared and trial.id in setup.trials]
-    return carry_out(Plan(setup, spared=spared), evaluator)
+    return carry_out(Plan(setup, folder, spared=spared), evaluator)
 
 
 def carry_out(plan: Plan, evaluator: Evaluator, started: float | None = None) -> Record:
@@ -198,6 +198,9 @@ def carry_out(plan: Plan, evaluator: Evaluator, started: float | None = None) ->
                 writer.add(Scorer(setup).completed(earlier.result_of(trial)))
             done = {t.id for t in writer.trials.values() if not t.broke} | {t.id for t in reused}
             done -= {trial for trial in done if setup.specs[trial.model].blends}
+            if not any(writer.trials[trial].ok for trial in done):
+                # Cut short while it stored its losers, a race must hold its heats again.
+                done -= {trial for trial in done if writer.trials[trial].exit}
             if done:
                 say(f"reusing {counted(len(done), 'trial')}")
             for trial in plan.spared:

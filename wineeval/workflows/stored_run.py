@@ -14,6 +14,7 @@ from wineeval.experiment import View
 from wineeval.report.runs import run_report
 from wineeval.store.folders import open_run
 from wineeval.store.record import Record
+from wineeval.store.suites import read_suite, suite_folder
 from wineeval.workflows.config import PathLike
 from wineeval.workflows.keywords import (
     Names,
@@ -97,6 +98,13 @@ class Run(Record):
 
 
 type RunLike = Run | PathLike
+
+
+def load_suite(reference: RunLike) -> dict[str, Run]:
+    """A stored suite's runs, by their tables' names. Anything else has none."""
+    if not (home := suite_folder(reference)):
+        return {}
+    return {name: load_run(folder) for name, folder in read_suite(home).folders(home).items()}
 
 
 def load_run(run: RunLike) -> Run:

@@ -1,21 +1,26 @@
 """`run --suite`: one experiment over many tables, on one pool of workers."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from wineeval.analysis.leaderboard import Board
-from wineeval.errors import InputError
+from wineeval.errors import InputError, naming
 from wineeval.experiment import WHERE, Execution, Experiment, Kind
 from wineeval.options import check_keys
 from wineeval.report.ranking import ranking_report
 from wineeval.report.report import Report
 from wineeval.store.folders import START, new_folder
 from wineeval.store.record import RECORD
-from wineeval.store.suites import SUITE, Suite, read_suite, suite_folder, write_suite
+from wineeval.store.suites import (
+    Suite,
+    read_suite,
+    require_no_suite,
+    suite_folder,
+    write_suite,
+)
 from wineeval.workflows.config import RUN_OPTIONS, PathLike, beside, read_toml
 from wineeval.workflows.keywords import Models, Names, Scoring, Scorings, with_options
 from wineeval.workflows.request import Request
@@ -98,10 +103,8 @@ def suite_report(file: PathLike | None, request: Request, format: str) -> Report
     home = resumed or Path(execution.out or "")
     if resumed and list(read_suite(resumed).tables) != list(suite.tables):
         raise InputError(f"--resume cannot change the tables of the suite in {resumed}")
-    if execution.out and (home / SUITE).exists():
-        read_suite(home)  # only one of ours is replaced
-        if not execution.overwrite:
-            raise InputError(f"{home} holds a suite; give --resume {home}, or --overwrite")
+    if execution.out:
+        require_no_suite(home, execution.overwrite)
 
     plans = {}
     for name, folder in suite.folders(home).items():  # a slip in the last table does not wait
@@ -126,14 +129,6 @@ def suite_report(file: PathLike | None, request: Request, format: str) -> Report
                 raise
     request.listener.say(f"stored in {home}")
     return ranking_report(boards, request.view, format, title)
-
-
-@contextmanager
-def naming(table: str) -> Iterator[None]:
-    try:
-        yield
-    except InputError as error:
-        raise InputError(f"table {table}: {error}") from None
 
 
 def _of_file(file: PathLike, request: Request) -> tuple[str, Execution, dict[str, Request]]:
