@@ -7,9 +7,11 @@ WINEEVAL_TABLES narrows the tables.
 """
 
 import hashlib
+import io
 import json
 import os
 import sys
+import time
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -21,7 +23,7 @@ from sklearn.metrics import log_loss, roc_auc_score, root_mean_squared_error
 from sklearn.model_selection import train_test_split
 
 from tests.benchmarks.real_tables import CACHE, real_tables
-from tests.benchmarks.timing import process, seconds
+from tests.benchmarks.timing import process
 
 SCRIPT = Path(__file__).with_name("autogluon_script.py")
 KEPT = Path(os.environ.get("AUTOGLUON_CACHE") or CACHE.with_name("autogluon"))
@@ -95,7 +97,10 @@ class Split:
 
 
 def timed(*commands):
-    return sum(seconds(process, *map(str, command)) for command in commands)
+    """Their seconds together, and what the last one printed."""
+    started = time.perf_counter()
+    printed = [process(*map(str, command)) for command in commands]
+    return time.perf_counter() - started, printed[-1]
 
 
 def theirs(case, split):
@@ -106,7 +111,7 @@ def theirs(case, split):
         if not (python := os.environ.get("AUTOGLUON_PYTHON")):
             pytest.skip("set AUTOGLUON_PYTHON to a Python that has AutoGluon")
         out = split.new.with_name("theirs.csv")
-        spent = timed(
+        spent, _ = timed(
             [python, "-I", SCRIPT, split.train, split.new, split.target, split.metric, out]
         )
         KEPT.mkdir(parents=True, exist_ok=True)
@@ -115,16 +120,16 @@ def theirs(case, split):
 
 
 def ours(split, *options):
-    run, model, out = (split.new.with_name(name) for name in ("run", "model.zip", "ours.csv"))
+    run, model = (split.new.with_name(name) for name in ("run", "model.zip"))
     kind = "regress" if split.metric == "rmse" else "classify"
-    question = ["--data", split.train, "--target", split.target, "--kind", kind]
+    question = [split.train, "--target", split.target, "--kind", kind]
     bench = [sys.executable, "-m", "bench"]
-    spent = timed(
+    spent, answers = timed(
         [*bench, "run", *question, "--sort", split.metric, "--out", run, "--overwrite", *options],
         [*bench, "fit", run, "--out", model, "--overwrite"],
-        [*bench, "predict", model, split.new, "--out", out],
+        [*bench, "predict", model, split.new],
     )
-    return {"error": split.error(pd.read_csv(out)), "seconds": spent}
+    return {"error": split.error(pd.read_csv(io.StringIO(answers))), "seconds": spent}
 
 
 def against(yardstick, cases, sides, folder):

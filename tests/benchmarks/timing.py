@@ -22,6 +22,7 @@ def process(*command):
     environment = os.environ | {"PYTHONPATH": str(ROOT)}
     done = subprocess.run(command, capture_output=True, text=True, env=environment)
     assert done.returncode == 0, done.stderr[-2000:]
+    return done.stdout
 
 
 def bench(words):

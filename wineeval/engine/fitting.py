@@ -4,7 +4,6 @@ import time
 import warnings
 from collections.abc import Callable, Collection, Generator
 from dataclasses import dataclass, field
-from importlib import import_module
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -15,6 +14,7 @@ from wineeval.data.schema import Floats, Ints
 from wineeval.engine.calibration import Calibration
 from wineeval.engine.search import SHORTLIST, Request
 from wineeval.engine.setup import Setup
+from wineeval.models.libraries import imported
 from wineeval.models.model import Fitted, Task
 from wineeval.protocol.balance import BALANCINGS
 from wineeval.protocol.folds import Fold
@@ -59,7 +59,7 @@ class Work:
 
     def load_libraries(self, trials: Collection[TrialId]) -> None:
         for module in {name for trial in trials for name in BALANCINGS[trial.balance].imports}:
-            import_module(module)
+            imported(module)
         for model in (self.setup.specs[label].model for label in {t.model for t in trials}):
             model.load(self.setup.data.target)
 

@@ -55,14 +55,18 @@ def formula_of(
 def refitted(
     evaluator: Evaluator, setup: Setup, trial: TrialId, stored: Iterable[Trial] = ()
 ) -> Saved:
-    """A blend's members are each the mean of their fold models, which does better than one fit.
-    In time, none of those would have seen the latest rows."""
+    """A blend's members are each the mean of their fold models, which does better than one fit,
+    unless that is a mean already. In time, no fold model would have seen the latest rows."""
     data, formula = setup.data, formula_of(evaluator, setup, trial, stored)
-    trains = [np.arange(len(data.y))]
+    by_folds = []
     is_small = len(data.y) <= MOST_ROWS_IN_FOLD_MODELS
     if setup.specs[trial.model].blends and is_small and data.time is None:
+        by_folds = [fit for fit in formula.fits() if not setup.specs[fit.model].model.is_a_mean]
+    whole, rows = [fit for fit in formula.fits() if fit not in by_folds], np.arange(len(data.y))
+    fits = evaluator.predictors(setup, whole, [rows], f"{trial.model} on all rows")
+    if by_folds:
         trains = [fold.train for fold in _folds(setup)]
-    fits = evaluator.predictors(setup, formula.fits(), trains, f"{trial.model} on all rows")
+        fits |= evaluator.predictors(setup, by_folds, trains, f"{trial.model} on each fold")
     for fit in fits:
         if not setup.specs[fit.model].model.outside:
             fits[fit] = [replace(each, estimator=plain_form(each.estimator)) for each in fits[fit]]

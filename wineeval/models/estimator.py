@@ -3,7 +3,6 @@
 import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
-from pkgutil import resolve_name
 from typing import Any
 
 import numpy as np
@@ -12,6 +11,7 @@ lazy from sklearn.base import clone
 from wineeval.data.schema import Ints
 from wineeval.data.target import Target, Values
 from wineeval.errors import InputError, require_known
+from wineeval.models.libraries import imported
 from wineeval.models.model import Fitted, Model, Params, Task, fit_sample
 from wineeval.models.parts import fit, parameters, parts
 
@@ -44,7 +44,7 @@ class EstimatorModel(Model):
         """An unfitted estimator. A default that this kind's estimator lacks is passed over."""
         factory = self._factory(target)
         assert factory is not None
-        estimator = (resolve_name(factory) if isinstance(factory, str) else factory)()
+        estimator = (imported(factory) if isinstance(factory, str) else factory)()
         known = parameters(estimator)
         chosen = {k: v for k, v in self.defaults.items() if k in known} | params
         chosen = {

@@ -18,6 +18,8 @@ _LARGEST_SEED = np.iinfo(np.int32).max
 
 @dataclass(frozen=True)
 class ForestModel(EstimatorModel):
+    is_a_mean: bool = True
+
     def train(self, estimator: Any, x: Any, y: Values, weight: Any, device: str) -> Any:
         """The library clones, checks and seeds a generator for each tree, which on a small table
         takes longer than growing it."""

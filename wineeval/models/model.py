@@ -50,7 +50,8 @@ class Model:
     in rows; they order the work and estimate the time left. Past `max_rows` training rows it
     runs only when named. `space` holds the values that tuning tries. A model that is not
     `balanced` is fitted on the rows as they are, whatever the balancing. One that `blends` is
-    never fitted: it is a weighted mean of the run's other models.
+    never fitted: it is a weighted mean of the run's other models. One that `is_a_mean` averages
+    many random fits of its own.
     """
 
     summary: str
@@ -66,6 +67,7 @@ class Model:
     outside: bool = False
     balanced: bool = True
     blends: bool = False
+    is_a_mean: bool = False
 
     def unsuited(self, target: Target, balance: str) -> str | None:
         """Why it cannot run on this target under this balancing, if it cannot."""

@@ -20,8 +20,9 @@ MOST_ROWS = 20_000
 
 
 def blend_rule(lesson: Lesson, metric: Metric) -> Rule:
-    """Greedy forward selection with replacement (Caruana and others, 2004). A score of labels
-    moves in steps, so there log loss picks the weights, and the score only how far labels lean."""
+    """Greedy forward selection with replacement (Caruana and others, 2004). A score of labels or
+    of ranks moves in steps, so there log loss picks the weights, and the score only how labels
+    lean."""
     lesson, target = _thinned(lesson), lesson.truth.target
     answers = {
         s: a for s, a in lesson.answers.items() if a.scores is not None or not target.classes
@@ -39,7 +40,8 @@ def blend_rule(lesson: Lesson, metric: Metric) -> Rule:
         terms.append(Term(source, 0, steps))
         values.append(output.prediction if output.scores is None else output.scores)
     smooth = METRICS["log_loss" if target.classes else "rmse"]
-    judges = [smooth] if target.classes and not metric.needs_scores else [metric, smooth]
+    has_steps = target.classes and metric.name != "brier"
+    judges = [smooth] if has_steps else [metric, smooth]
     weights = next(w for judge in judges if (w := _greedy(lesson, values, judge)).any())
     chosen = tuple(
         replace(terms[i], weight=round(float(weights[i]), 6))

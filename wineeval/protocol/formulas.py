@@ -1,8 +1,6 @@
 """The metrics' arithmetic. It equals scikit-learn's, without the import or the input checks."""
 
-from collections import defaultdict
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 
@@ -114,39 +112,6 @@ def over_folds(formula: Callable[[Outcome], float], outcome: Outcome) -> float:
     """The mean over the folds that have the score. Ranks mean nothing between two fits."""
     found = [value for part in outcome.folds if not np.isnan(value := formula(part))]
     return float(np.mean(found)) if found else np.nan
-
-
-def ranked_counts(outcome: Outcome, label: int) -> tuple[Floats, Floats]:
-    """True and false positives of that class at each distinct threshold, from none to all."""
-    assert outcome.output.scores is not None
-    order = np.argsort(-(scores := outcome.output.scores[:, label]))
-    if outcome.weight is not None:
-        order = order[outcome.weight[order] > 0]
-    ranked = scores[order]
-    ends = np.append(np.flatnonzero(ranked[1:] != ranked[:-1]), len(order) - 1)
-    weight = np.ones(len(order)) if outcome.weight is None else outcome.weight[order]
-    hits = np.cumsum(weight * (outcome.truth[order] == label))[ends]
-    return np.append(0.0, hits), np.append(0.0, np.cumsum(weight)[ends] - hits)
-
-
-def _over_curves(outcome: Outcome, area: Callable[[Floats, Floats], Any]) -> float:
-    """Of the positive class; with more classes, the mean over one against the rest."""
-    if outcome.output.scores is None:
-        return np.nan
-    areas, positive = defaultdict(list), outcome.target.positive
-    for part in outcome.folds:
-        if len(present := np.flatnonzero(part.tallies[1])) > 1:
-            for label in present.tolist() if positive is None else [positive]:
-                areas[label].append(area(*ranked_counts(part, label)))
-    return float(np.mean([np.mean(each) for each in areas.values()])) if areas else np.nan
-
-
-def roc_auc(outcome: Outcome) -> float:
-    return _over_curves(outcome, lambda tp, fp: np.trapezoid(tp / tp[-1], fp / fp[-1]))
-
-
-def average_precision(outcome: Outcome) -> float:
-    return _over_curves(outcome, lambda tp, fp: np.diff(tp) @ (tp[1:] / (tp + fp)[1:]) / tp[-1])
 
 
 def log_loss(outcome: Outcome) -> float:

@@ -12,6 +12,7 @@ lazy from sklearn.metrics import get_scorer, get_scorer_names
 from wineeval.data.target import Target
 from wineeval.errors import InputError, require_known
 from wineeval.experiment import Kind
+from wineeval.protocol import curves
 from wineeval.protocol import formulas as f
 from wineeval.protocol.metric import Metric
 from wineeval.protocol.outcome import Outcome
@@ -56,8 +57,10 @@ METRICS = {
         Metric("weighted_f1", "weighted F1", f.weighted_f1),
         _f_beta(0.5),
         Metric("mcc", "MCC", f.net_of_folds(f.mcc), bounds=(-1.0, 1.0)),
-        Metric("roc_auc", "ROC AUC", f.roc_auc, needs_scores=True),
-        Metric("average_precision", "average precision", f.average_precision, needs_scores=True),
+        Metric("roc_auc", "ROC AUC", curves.roc_auc, needs_scores=True),
+        Metric(
+            "average_precision", "average precision", curves.average_precision, needs_scores=True
+        ),
         _loss("log_loss", "log loss", f.log_loss, "classify"),
         _loss("brier", "Brier", f.brier, "classify"),
         Metric("cost", "cost", f.cost, ("costed",), False, (-math.inf, math.inf)),

@@ -89,7 +89,13 @@ class Outcome:
         if self.fold is None:
             return [self]
         whole = replace(self, fold=None, is_uneven=False)
-        return [whole.take(self.fold == n) for n in np.flatnonzero(np.bincount(self.fold))]
+        return [whole.take(rows) for rows in self.fold_rows]
+
+    @cached_property
+    def fold_rows(self) -> list[Ints]:
+        if self.fold is None:
+            return [np.arange(len(self.truth))]
+        return [np.flatnonzero(self.fold == n) for n in np.flatnonzero(np.bincount(self.fold))]
 
     def mean(self, values: Any) -> float:
         """Of a value for each row."""

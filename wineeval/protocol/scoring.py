@@ -7,11 +7,13 @@ from typing import Any
 import numpy as np
 
 from wineeval.data.schema import Floats, Ints
+from wineeval.protocol.curves import Area
 from wineeval.protocol.formulas import Undefined
 from wineeval.protocol.metric import Metric
 from wineeval.protocol.outcome import Outcome, Output
 
 RAREST_CLASSES = 5
+_CELLS_AT_ONCE = 2_000_000
 
 
 @dataclass(frozen=True)
@@ -56,13 +58,11 @@ class Score:
 def score(predictions: Predictions, metrics: list[Metric]) -> dict[str, Score]:
     if not metrics:
         return {}
-    if not any(metric.needs_scores for metric in metrics):
-        predictions = replace(predictions, outcome=predictions.outcome.without_scores())
 
     def measure(part: Outcome) -> list[float]:
         return [metric.compute(part) for metric in metrics]
 
-    blocks = range(predictions.block.max() + 1)
+    blocks = np.arange(predictions.block.max() + 1)
     pooled, by_fold, without_block, grains = [], [], [], []
     for repeat in np.unique(predictions.repeat).tolist():
         whole, block = (
@@ -71,8 +71,14 @@ def score(predictions: Predictions, metrics: list[Metric]) -> dict[str, Score]:
         )
         pooled.append(measure(whole))
         by_fold += [measure(fold) for fold in whole.folds]
-        without_block.append([measure(whole.take(block != number)) for number in blocks])
-        moves = [np.subtract(measure(other), pooled[-1]) for other in _one_row_changed(whole)]
+        without_block.append(_without_each(whole, block, blocks, metrics))
+        moves = [
+            [
+                0 if _is_area(m) else m.compute(other) - was
+                for m, was in zip(metrics, pooled[-1], strict=True)
+            ]
+            for other in _one_row_changed(whole)
+        ]
         grains.append(np.sqrt(np.square(moves).sum(axis=0)) if moves else np.zeros(len(metrics)))
     values, grain = np.mean(pooled, axis=0), np.nan_to_num(np.mean(grains, axis=0))
     shifts = np.nan_to_num(np.mean(without_block, axis=0) - values)
@@ -89,6 +95,27 @@ def why_undefined(predictions: Predictions, metric: Metric) -> str | None:
         except Undefined as reason:
             return f"no {metric.title}: {reason}"
     return None
+
+
+def _without_each(whole: Outcome, block: Ints, blocks: Ints, metrics: list[Metric]) -> Floats:
+    """[block that is left out, metric]"""
+    found = np.empty((len(blocks), len(metrics)))
+    others = {i: metric for i, metric in enumerate(metrics) if not _is_area(metric)}
+    lean = whole if any(m.needs_scores for m in others.values()) else whole.without_scores()
+    for number in blocks if others else ():
+        part = lean.take(np.flatnonzero(block != number))
+        found[number, list(others)] = [metric.compute(part) for metric in others.values()]
+    step = max(1, _CELLS_AT_ONCE // len(block))
+    for i, metric in enumerate(metrics):
+        if isinstance(metric.formula, Area):
+            for some in np.split(blocks, range(step, len(blocks), step)):
+                found[some, i] = metric.formula.of_variants(whole, block != some[:, None])
+    return found
+
+
+def _is_area(metric: Metric) -> bool:
+    """Then no label matters to it."""
+    return isinstance(metric.formula, Area)
 
 
 def _one_row_changed(outcome: Outcome) -> list[Outcome]:

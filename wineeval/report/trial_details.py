@@ -112,7 +112,7 @@ def _classes(figure: Any, outcome: Outcome) -> None:
     for index, code in enumerate(shown):
         x, y = [0, points[0][code], 1], [0, points[1][code], 1]
         if outcome.output.scores is not None:
-            hits, misses = formulas.ranked_counts(ranked, code)
+            hits, misses = curves.ranked_counts(ranked, code)
             x, y = misses / misses[-1], hits / hits[-1]
         curves.plot(x, y, color=colour(index), linewidth=1.2)
         handles += curves.plot(

@@ -4,11 +4,12 @@ import json
 import warnings
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
-lazy from xgboost import Booster, DMatrix
 
 from wineeval.data.schema import Floats
+from wineeval.models.libraries import imported
 from wineeval.models.plain.formulas import softmax
 
 
@@ -29,10 +30,10 @@ class Boosted:
         given = self.predict(x)
         return given if given.ndim == 2 else np.column_stack([1 - given, given])
 
-    def _matrix(self, x: Floats) -> DMatrix:
-        return DMatrix(x, missing=self.missing, nthread=1)
+    def _matrix(self, x: Floats) -> Any:
+        return imported("xgboost:DMatrix")(x, missing=self.missing, nthread=1)
 
     @cached_property
-    def _booster(self) -> Booster:
+    def _booster(self) -> Any:
         with warnings.catch_warnings(action="ignore"):  # of settings that only training uses
-            return Booster({"nthread": 1}, model_file=bytearray(self.model))
+            return imported("xgboost:Booster")({"nthread": 1}, model_file=bytearray(self.model))

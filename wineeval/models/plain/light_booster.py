@@ -2,11 +2,12 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
-lazy from lightgbm import Booster
 
 from wineeval.data.schema import Floats
+from wineeval.models.libraries import imported
 
 
 @dataclass(eq=False)
@@ -21,5 +22,5 @@ class LightBoosted:
         return given if given.ndim == 2 else np.column_stack([1 - given, given])
 
     @cached_property
-    def _booster(self) -> Booster:
-        return Booster(model_str=self.model.decode())
+    def _booster(self) -> Any:
+        return imported("lightgbm:Booster")(model_str=self.model.decode())

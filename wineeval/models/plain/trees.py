@@ -1,6 +1,7 @@
 """Decision trees, and the mean of many."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -8,6 +9,7 @@ import numpy as np
 from wineeval.data.schema import Floats, Ints
 
 LEAF = -1
+_WALKS_AT_ONCE, _STEPS_BETWEEN_LOOKS = 1 << 14, 4
 
 
 class DamagedTreeError(ValueError):
@@ -54,7 +56,10 @@ class Trees:
         is_inner, offsets = left != LEAF, np.repeat(roots, sizes)
         left, right = (np.where(is_inner, side + offsets, LEAF) for side in (left, right))
         values = np.where(is_inner[:, None], 0, values[:, 0])  # only leaves answer
-        return cls(roots, left, right, feature, threshold, values, int(estimator.n_features_in_))
+        narrow: Any = np.array([left, right, feature], np.int32)
+        return cls(
+            roots, narrow[0], narrow[1], narrow[2], threshold, values, int(estimator.n_features_in_)
+        )
 
     def predict(self, x: Floats) -> Floats:
         return self.predict_proba(x)[:, 0]
@@ -63,16 +68,33 @@ class Trees:
         """The mean of the leaves that each row reaches: [row, output]."""
         cells = x.astype(np.float32).reshape(len(x), self.n_features).ravel()  # as it was fitted
         total = np.zeros((len(x), self.values.shape[1]))
-        children = np.column_stack([self.left, self.right]).ravel()
-        for root in self.roots:
-            reached = np.full(len(x), root)
-            rows, nodes = np.arange(len(x)), reached.copy()
-            while (going := self.left[nodes] != LEAF).any():
-                rows, nodes = rows[going], nodes[going]
-                beyond = cells[rows * self.n_features + self.feature[nodes]] > self.threshold[nodes]
-                reached[rows] = nodes = children[2 * nodes + beyond]
-            total += self.values[reached]
+        step = max(1, _WALKS_AT_ONCE // max(1, len(x)))
+        for roots in np.split(self.roots, range(step, len(self.roots), step)):
+            for leaves in self._leaves(cells, roots).reshape(len(roots), len(x)):
+                total += self.values.take(leaves, axis=0)
         return total / len(self.roots)
+
+    def _leaves(self, cells: Any, roots: Ints) -> Ints:
+        """That of each row in each of these trees."""
+        children, feature = self._endless
+        starts = np.tile(np.arange(0, len(cells), self.n_features), len(roots))
+        reached = np.repeat(roots, len(cells) // self.n_features).astype(np.intp)
+        walks, nodes = np.arange(len(reached)), reached
+        while len(walks):
+            for _ in range(_STEPS_BETWEEN_LOOKS):
+                beyond = cells.take(starts + feature.take(nodes)) > self.threshold.take(nodes)
+                nodes = children.take(2 * nodes + beyond)
+            reached[walks] = nodes
+            going = np.flatnonzero(self.left.take(nodes) != LEAF)
+            walks, nodes, starts = walks.take(going), nodes.take(going), starts.take(going)
+        return reached
+
+    @cached_property
+    def _endless(self) -> tuple[Ints, Ints]:
+        """Each node's two children and its column, where a leaf leads to itself."""
+        is_leaf, own = self.left == LEAF, np.arange(len(self.left))
+        sides = [np.where(is_leaf, own, side) for side in (self.left, self.right)]
+        return np.column_stack(sides).ravel(), np.where(is_leaf, 0, self.feature).astype(np.intp)
 
 
 @dataclass(eq=False)

@@ -1,0 +1,28 @@
+"""Importing the models' libraries without the parts of SciPy that no fit needs."""
+
+import sys
+from functools import cache
+from pkgutil import resolve_name
+from typing import Any
+
+_IMPORTERS = ("sklearn.", "imblearn.")
+_SELDOM_USED = ("scipy.stats", "scipy.interpolate", "scipy.integrate")
+
+
+@cache
+def imported(reference: str) -> Any:
+    """What "module:name" names. The parts of SciPy that are seldom used would be a third of the
+    wait, so they load when something first uses them."""
+    mode, chooser = sys.get_lazy_imports(), sys.get_lazy_imports_filter()
+    sys.set_lazy_imports_filter(_can_wait)
+    sys.set_lazy_imports("all")
+    try:
+        return resolve_name(reference)
+    finally:
+        sys.set_lazy_imports(mode)
+        sys.set_lazy_imports_filter(chooser)
+
+
+def _can_wait(importer: str | None, module: str, names: tuple[str, ...] | None) -> bool:
+    wanted = [module, *(f"{module}.{name}" for name in names or ())]
+    return (importer or "").startswith(_IMPORTERS) and any(name in _SELDOM_USED for name in wanted)
