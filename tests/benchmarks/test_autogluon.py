@@ -60,7 +60,10 @@ CASES = [
     Case("common/casp", "rmse", 1500, False),
     Case("common/wizmir", "rmse", 1000, False),
 ]
-LARGE = [Case("common/casp", "rmse", 40_000, False)]
+LARGE = [
+    Case("common/casp", "rmse", 40_000, False),
+    Case("carData/MplsStops", "roc_auc", 40_000, False, ("idNum", "date", "vehicleSearch")),
+]
 
 
 @dataclass(frozen=True)

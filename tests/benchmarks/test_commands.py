@@ -9,7 +9,6 @@ import pytest
 from tests.benchmarks.simulation import draw_grades, draw_table
 from tests.benchmarks.timing import with_memory
 from tests.protocol.tables import mixed
-from wineeval.data.wine import load_wine
 
 MODELS = "ann4,tree,logistic,best-subset"
 RUN = f"'t.csv', models='{MODELS}', balance='none,smote'"
@@ -44,12 +43,17 @@ def blobs(rows, columns, classes):
     return pd.DataFrame(x.round(4)).add_prefix("x").assign(quality=[f"c{label}" for label in y])
 
 
+def shops(rows, count):
+    table = blobs(rows, 8, 3)
+    return table.assign(code=[f"k{n}" for n in np.random.default_rng(1).integers(0, count, rows)])
+
+
 TABLES = {
     "200 rows": lambda: wine_like(200),
-    "red wine": lambda: load_wine("red"),
-    "16,000 rows": lambda: wine_like(16_000),
+    "500,000 rows": lambda: wine_like(500_000),
     "500 columns": lambda: blobs(600, 500, 3),
     "50 classes": lambda: blobs(2500, 11, 50),
+    "5,000 categories": lambda: shops(20_000, 5000),
 }
 
 
@@ -79,3 +83,4 @@ def test_memory_does_not_grow_with_the_number_of_trials():
     size = table.memory_usage(deep=True).sum() / 1e6
     print(f"\na table of {size:.0f} MB: {peaks[0]:.0f} MB for 8 trials, {peaks[1]:.0f} MB for 48")
     assert peaks[1] < 1.25 * peaks[0]
+    assert peaks[1] <= 700

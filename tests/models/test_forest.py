@@ -25,7 +25,7 @@ def test_it_is_scikit_learns_forest_to_the_bit(family, kind, is_weighted, settin
         return getattr(ensemble, family + kind)(6, random_state=5, **settings)
 
     method = "predict_proba" if kind == "Classifier" else "predict"
-    ours = MODELS["forest"].train(forest(), x, y, weight, "cpu")
+    ours = MODELS["forest"].train(forest().set_params(n_jobs=1 + is_weighted), x, y, weight, "cpu")
     expected = getattr(forest().fit(x, y, weight), method)(new)
     np.testing.assert_array_equal(getattr(ours, method)(new), expected)
     np.testing.assert_allclose(getattr(plain_form(ours), method)(new), expected)

@@ -97,7 +97,7 @@ class Context:
         training = Training(
             self.source, place, fold.train, trial.prepare, trial.balance, reseed=fold.reseed
         )
-        return Task(training, params, training.seed(*trial.parts, *place))
+        return Task(training, params, training.seed(*trial.parts, *place), self.setup.threads)
 
 
 @dataclass(frozen=True)

@@ -58,6 +58,8 @@ def plan_heats(setup: Setup) -> list[Heat]:
             few = _about(size, data, train, seed)
             heats += [Heat([Fold(-1, number, few, test)], True)] * (len(few) > 1 and len(test) > 1)
     counts = [2**power for power in range(len(folds).bit_length() - 1)]
+    if heats:  # a second fold would add little to so many rows, and leave workers waiting
+        counts = counts[:1]
     return heats + [Heat(folds[:count], False) for count in counts]
 
 

@@ -1,15 +1,18 @@
 """scikit-learn's forests, tree for tree, without the work that their trees and rows repeat."""
 
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from itertools import chain
 from typing import Any
 
 import numpy as np
 lazy from sklearn import config_context
 
 from wineeval.data.copies import identical_rows, same_in_both
-from wineeval.data.schema import Floats
+from wineeval.data.schema import Floats, Ints
 from wineeval.data.target import Values
 from wineeval.models.estimator import EstimatorModel
+from wineeval.models.model import Task
 
 # With any of these set, the library does it all.
 _UNUSUAL = ("class_weight", "max_samples", "monotonic_cst", "oob_score", "categorical_features")
@@ -31,19 +34,36 @@ class ForestModel(EstimatorModel):
         same = _copies(x, y) if is_exact and _counts_no_rows(settings, y) else np.arange(size)
         first = np.unique(same, return_index=True)[1]
         x, y = x[first].astype(np.float32), y[first]
-        random = np.random.RandomState(estimator.random_state)
-        shares, trees = None if weight is None else weight / np.sum(weight), []
-        with config_context(skip_parameter_validation=True, assume_finite=True):
-            for seed in random.randint(_LARGEST_SEED, size=estimator.n_estimators):
-                random.seed(seed)
-                if estimator.bootstrap:
-                    counts = np.bincount(same[random.choice(size, size, p=shares)], None, len(y))
+        shares = None if weight is None else weight / np.sum(weight)
+
+        def grown(seeds: Ints) -> list[Any]:
+            random, trees = np.random.RandomState(0), []
+            with config_context(skip_parameter_validation=True, assume_finite=True):
+                for seed in seeds:
                     random.seed(seed)
-                else:
-                    counts = np.bincount(same, weight)
-                tree = type(estimator.estimator)(**shared, random_state=random)
-                trees.append(tree.fit(x, y, counts.astype(float), check_input=False))
-        return Grove(trees, x.shape[1])
+                    if estimator.bootstrap:
+                        drawn = random.choice(size, size, p=shares)
+                        counts = np.bincount(same[drawn], None, len(y))
+                        random.seed(seed)
+                    else:
+                        counts = np.bincount(same, weight)
+                    tree = type(estimator.estimator)(**shared, random_state=random)
+                    trees.append(tree.fit(x, y, counts.astype(float), check_input=False))
+            return trees
+
+        forest = np.random.RandomState(estimator.random_state)
+        seeds = forest.randint(_LARGEST_SEED, size=estimator.n_estimators)
+        if (threads := estimator.n_jobs or 1) == 1:
+            return Grove(grown(seeds), x.shape[1])
+        with ThreadPoolExecutor(threads) as pool:
+            return Grove([*chain(*pool.map(grown, np.array_split(seeds, threads)))], x.shape[1])
+
+    def settle(
+        self, estimator: Any, task: Task, present: Ints, labels: list[Any] | None = None
+    ) -> None:
+        """Threads change no tree."""
+        super().settle(estimator, task, present, labels)
+        estimator.set_params(n_jobs=task.threads)
 
 
 def _counts_no_rows(settings: dict[str, Any], y: Values) -> bool:

@@ -21,11 +21,12 @@ class Skipped(Exception):
 
 @dataclass(frozen=True)
 class Task:
-    """One fit. It holds no test row."""
+    """One fit. It holds no test row. It may use more `threads` than one where it is not timed."""
 
     training: Training
     params: Params
     seed: int
+    threads: int = 1
 
 
 @dataclass
