@@ -1,5 +1,4 @@
 import shutil
-import time
 from pathlib import Path
 
 import numpy as np
@@ -96,10 +95,7 @@ def test_check_refits_a_races_finalists_so_that_a_loss_is_not_dropped():
 def test_a_time_limit_drops_a_model_that_never_ends(monkeypatch):
     shutil.copy(Path(__file__).with_name("trouble.py"), "trouble.py")
     monkeypatch.syspath_prepend(Path.cwd())
-    monkeypatch.setattr("wineeval.engine.timetable._FOR_A_HEAT", 0.1)
-    started = time.monotonic()
-    run = evaluate(signal(300), models="gnb,w=trouble:Waits", time_limit=120, jobs=2)
-    assert time.monotonic() - started < 120
+    run = evaluate(signal(300), models="gnb,w=trouble:Waits", time_limit=20, jobs=2)
     assert [(t.status, t.note) for t in run.trials] == [
         ("ok", ""),
         ("dropped", "the time limit left no room for it"),

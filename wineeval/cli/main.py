@@ -22,6 +22,7 @@ BAD_INPUT, INTERRUPTED, PIPE_CLOSED = 2, 130, 141
 
 def main() -> NoReturn:
     os.environ.update(ONE_THREAD)
+    os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")  # its own keeps what is freed
     warnings.formatwarning = lambda message, *_, **__: f"warning: {message}\n"
     gc.set_threshold(100_000)  # by default the collector takes an eighth of the imports' time
     sys.stderr = sys.stderr or Path(os.devnull).open("w")  # noqa: SIM115 (it was closed)

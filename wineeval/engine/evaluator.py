@@ -131,7 +131,7 @@ class Evaluator:
     def predictors(
         self, setup: Setup, fits: list[TrialId], trains: list[Ints], title: str
     ) -> dict[TrialId, list[Predictor]]:
-        """Each fit on each of these sets of rows. They are not timed, so they may share the cores."""
+        """Each fit on each of these sets of rows. Untimed, they may share the cores."""
         setup = replace(setup, threads=1 if self.execution.cluster else self.workers)
         folds = [Fold(-1, number, rows, rows[:1]) for number, rows in enumerate(trains)]
         found = self.probe(setup, fits, folds, lambda fitted, *_: fitted.predictor, title)

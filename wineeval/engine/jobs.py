@@ -11,7 +11,9 @@ from wineeval.protocol.trial_id import TrialId
 
 # Shorter work is joined, or messages would cost more than fits.
 _LEAST_JOB_SECONDS = 0.15
+_WAITING_BYTES = 32 << 20
 _FIT_OVERHEAD_SECONDS = 0.003
+_PREPARING_SECONDS_A_CELL = 8e-8
 
 
 @dataclass
@@ -42,6 +44,11 @@ def fold_costs(setup: Setup, trials: list[TrialId]) -> dict[TrialId, float]:
     return costs
 
 
+def preparing_seconds(setup: Setup) -> float:
+    """Roughly, for one fold."""
+    return _PREPARING_SECONDS_A_CELL * len(setup.folds[-1].train) * _width(setup)
+
+
 def pack(setup: Setup, costs: dict[TrialId, float], on_card: bool) -> Queues:
     folds = range(len(setup.folds))
 
@@ -65,9 +72,14 @@ def pack(setup: Setup, costs: dict[TrialId, float], on_card: bool) -> Queues:
         (card if on_card and model.cuda else plain).extend(jobs)
     if 2 * len(folds) * 8 * len(setup.data.y) * _width(setup) > MATRIX_BYTES:
         # The folds' matrices would evict each other, so every model takes one before the next.
+        # Its answers then wait for the last fold, so only so many models go together.
+        answers = 8 * len(setup.data.y) * (setup.data.target.n_classes + 1)
+        labels = list(dict.fromkeys(each.label for each in plain))
+
         def matrix(job: FitJob) -> tuple[object, ...]:
             rows, model = _rows_of(job.units[0].trial), setup.specs[job.label].model
-            return -group_costs[rows], rows, job.units[0].fold, model.input != "unscaled"
+            turn = labels.index(job.label) // max(1, _WAITING_BYTES // answers)
+            return -group_costs[rows], rows, turn, job.units[0].fold, model.input != "unscaled"
 
         plain = sorted((job([unit]) for each in plain for unit in each.units), key=matrix)
     return Queues([*map(job, stacked.values()), *card], plain)

@@ -17,6 +17,7 @@ import psutil
 from loky.backend import get_context
 
 from wineeval.engine.fitting import Work
+from wineeval.engine.memory import give_back
 from wineeval.engine.worker import Ended, Job, Started, serve
 from wineeval.errors import InputError, one_line
 from wineeval.threads import ONE_THREAD
@@ -71,6 +72,7 @@ class LocalPool:
         self._starter = ThreadPoolExecutor(1)
 
     def load(self, work: Work | bytes) -> None:
+        give_back()  # or each fork would hold a copy
         self._work = work
         self._forks = isinstance(work, Work) and can_fork(work)
 

@@ -36,6 +36,7 @@ class Race:
         self._terms = Terms()
         self._fits: list[TrialId] = []  # those still in, the most promising first
         self._out: dict[TrialId, Trial] = {}
+        self._sure: TrialId | None = None
         self._earlier: dict[TrialId, float] = {}
 
     def run(
@@ -52,13 +53,15 @@ class Race:
         known = list(known)
         fits = dict.fromkeys(entered.values()).keys() - {result.trial.id for result in known}
         self._fits = self._timetable.cheapest_first(sorted(fits))
-        for number, heat in enumerate(plan_heats(setup) if with_heats else []):
-            if len(self._fits) > 1:
-                self._hold(heat, number, [t for t, fit in entered.items() if fit in self._fits])
-                self._drop(dict.fromkeys(self._timetable.too_slow(self._fits), OUT_OF_TIME))
+        heats = plan_heats(setup) if with_heats else []
+        for number, heat in enumerate(heats):
+            if len(self._fits) > 1 and (end := self._timetable.end_of_heat(len(heats) - number)):
+                self._hold(
+                    heat, number, [t for t, fit in entered.items() if fit in self._fits], end
+                )
+                self._secure_an_answer([t for t in trials if self._is_dummy(t)][:1])
         finalists, has_time_to_blend = self._timetable.finalists(self._fits, bool(blends))
-        late = [fit for fit in self._fits if fit not in finalists]
-        self._drop(dict.fromkeys([*late, *blends * (not has_time_to_blend)], OUT_OF_TIME))
+        self._drop(dict.fromkeys(blends * (not has_time_to_blend), OUT_OF_TIME))
 
         ends = {t: self._out[fit] for t in trials if (fit := entered.get(t, t)) in self._out}
         yield from (Result(replace(end, id=trial)) for trial, end in ends.items())
@@ -72,10 +75,10 @@ class Race:
             terms=replace(self._terms, deadline=self._timetable.end_of_final),
         )
 
-    def _hold(self, heat: Heat, number: int, trials: list[TrialId]) -> None:
+    def _hold(self, heat: Heat, number: int, trials: list[TrialId], end: float) -> None:
         setup = replace(self._setup, folds=heat.folds, metrics=[self._setup.sort])
         title = f"race, {counted(len(trials), 'trial')} on {heat}"
-        terms = replace(self._terms, deadline=self._timetable.end_of_heat())
+        terms = replace(self._terms, deadline=end)
         ended = self._evaluator.fitted(setup, self._fits, title, log=self._log, terms=terms)
         with closing(ended):
             finished = {each.trial: each for each in ended}
@@ -85,11 +88,16 @@ class Race:
                 answers[fit] = Output.joined([fold.output for fold in folds])
                 self._timetable.note(finished[fit], heat)
         for fit in [fit for fit in self._fits if fit not in answers]:
-            if self._is_the_end(finished[fit], heat, bool(answers)):
+            if self._is_the_end(finished[fit], heat):
                 self._drop({fit: finished[fit].reason}, finished[fit].status)
+        # Before the standings, so that none loses to a trial that could not finish.
+        self._drop(dict.fromkeys(self._timetable.too_slow(self._fits), OUT_OF_TIME))
+        answers = {fit: output for fit, output in answers.items() if fit in self._fits}
         if not (standings := self._standings(setup, heat, trials, answers)):
             return
         losers = standings.losers(answers, is_early=heat.by_rows and not number)
+        self._sure = self._sure or self._timetable.surest([*standings.ranked(), *self._fits])
+        losers = {fit: reason for fit, reason in losers.items() if fit != self._sure}
         luck = 0.0
         if losers and not heat.by_rows:  # these rows pick the finalists, and then score them
             going_on = sum(fitted_trial(t.id) not in losers for t in standings.compared.trials)
@@ -99,12 +107,20 @@ class Race:
         in_order = dict.fromkeys([*standings.ranked(), *self._fits])
         self._fits = [fit for fit in in_order if fit not in self._out]
 
+    def _secure_an_answer(self, dummy: list[TrialId]) -> None:
+        """Times are only guessed, so one quick fit goes through all its folds at once."""
+        if self._sure and not self._timetable.is_done(self._sure):
+            terms = replace(self._terms, deadline=self._timetable.end_of_final)
+            title, fits = f"{self._sure.name}, as a first answer", [self._sure, *dummy]
+            for each in self._evaluator.fitted(self._setup, fits, title, None, self._log, terms):
+                if each.folds and each.trial == self._sure:
+                    self._timetable.note(each, Heat(self._setup.folds, False))
+
     @staticmethod
-    def _is_the_end(finished: Finished, heat: Heat, others_finished: bool) -> bool:
-        """A model that cannot do with a few rows may do with all."""
-        if finished.status == "dropped":
-            return others_finished
-        return finished.status == "timeout" or not heat.by_rows
+    def _is_the_end(finished: Finished, heat: Heat) -> bool:
+        """A model that cannot do with a few rows may do with all, and one that this heat had no
+        time for may find some later."""
+        return finished.status == "timeout" or (finished.status != "dropped" and not heat.by_rows)
 
     def _standings(
         self, setup: Setup, heat: Heat, trials: list[TrialId], answers: dict[TrialId, Output]

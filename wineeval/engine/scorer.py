@@ -58,6 +58,8 @@ class Scorer:
         answers = {s.trial.id: s.predictions.outcome.output for s in sources if s.predictions}
         if not answers and not chooses:
             return self.unscored(trial, sources[0].trial.status, sources[0].trial.note)
+        if not self.setup.derivation(trial).learns:
+            return replace(sources[0], trial=replace(sources[0].trial, id=trial))
         try:
             applied = self._fitter.apply(trial, answers)
         except Underivable as reason:

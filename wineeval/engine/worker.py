@@ -17,6 +17,7 @@ import psutil
 from threadpoolctl import threadpool_limits
 
 from wineeval.engine.fitting import Context, Emit, Work
+from wineeval.engine.memory import give_back
 from wineeval.errors import one_line
 from wineeval.models.model import Skipped
 from wineeval.threads import ONE_THREAD
@@ -77,6 +78,7 @@ def serve(pipe: Connection, work: Work | None, parent: int) -> None:
                 traceback.print_exc()
             ended = Ended("failed", one_line(error))
         emit(ended)
+        give_back()
 
 
 def _limit_threads() -> None:

@@ -19,7 +19,7 @@ _SLOPES = (1e-3, 50.0)
 _DOUBT = 1.0
 # Where a class was never trained on, its decision value is the lowest float.
 _WIDEST_DECISION = 1e3
-MOST_CELLS = 200_000
+MOST_CELLS = 50_000
 
 
 @dataclass(frozen=True)

@@ -14,7 +14,7 @@ from wineeval.data.shuffle import seed_for
 from wineeval.data.target import Values
 from wineeval.protocol.balance import BALANCINGS, Recipe
 from wineeval.protocol.folds import Split, hold_out, k_fold
-from wineeval.protocol.prepare import Preparer
+from wineeval.protocol.prepare import Preparer, prepared_width
 from wineeval.protocol.steps import Steps, inliers
 
 # What a model is given: the table itself, or a matrix of numbers in their own units or scaled.
@@ -145,6 +145,8 @@ class Training:
         return replace(self, key=(*self.key, *name), rows=split[0]), split[1]
 
     def _learn(self, scaled: bool) -> tuple[Preparer, Floats]:
+        if _matrix_bytes(self.data, self.rows) > MATRIX_BYTES / 2:
+            self.source.matrices.clear()  # it would evict them anyway, but only once it is made
         preparer, x = Preparer.learn(self.data, self.kept_rows(), Steps.parse(self.prepare), scaled)
         key = self.key, self.prepare, scaled
         _cached(self.source.recipes, key, lambda: preparer)
@@ -197,6 +199,10 @@ class Training:
             return _cached(self.source.matrices, (self._balanced_key(), scaled), with_new_rows)
         x = self._prepared(scaled)
         return x if np.array_equal(recipe.source, np.arange(len(x))) else x[recipe.source]
+
+
+def _matrix_bytes(data: Dataset, rows: Ints) -> int:
+    return 8 * len(rows) * prepared_width(data.schema, data.target)
 
 
 def _usable(split: Split) -> bool:
