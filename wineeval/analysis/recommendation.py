@@ -16,6 +16,8 @@ from wineeval.wording import counted, decimals, figure
 CHEAPER = "Cheaper"
 _LITTLE_LOSS, _LITTLE_OF_WHAT_IS_LEFT = 0.02, 0.1
 _MUCH_CHEAPER, _LEAST_SECONDS_SAVED = 0.5, 0.01
+# The final's own correction sees the rest of a heat's luck, since it has that heat's rows too.
+_UNSEEN_LUCK = 0.6
 # No guess beats the dummy by these, as one at random does by macro-F1 or recall.
 _PROOFS_OF_SKILL = ("roc_auc", "point_auc", "log_loss", "brier", "accuracy")
 
@@ -44,11 +46,11 @@ def recommend(record: Record, compared: Comparison) -> Recommendation:
     metric, values = record.metrics[record.sort], compared.values
     [place] = _picks(compared, values[:, None]).tolist()
     trial = compared.trials[place]
-    expected = metric.sign * (_unflattered(compared, place) - _luck_in_heats(record, trial))
-    # The correction is itself unsure.
-    half = (
-        half_width(trial, record.sort, record.data) + (values[place] - metric.sign * expected) / 2
-    )
+    luck = _luck_in_heats(record, trial)
+    expected = metric.sign * (_unflattered(compared, place) - luck)
+    # The correction is itself unsure, and the part that comes from a heat's few rows the most.
+    half = half_width(trial, record.sort, record.data)
+    half += (values[place] - metric.sign * expected) / 2 + luck
     low, high = around(expected, float(half), metric)
     cheaper, skilled = _cheaper(compared, place, metric), _beats_dummy(record, compared)
     if skilled is False:
@@ -100,7 +102,8 @@ def _unflattered(compared: Comparison, place: int) -> float:
 def _luck_in_heats(record: Record, trial: Trial) -> float:
     """What a trial owes to having come through a race's heats, which a blend does not enter."""
     heats = {t.exit for t in record.trials if t.exit and t.exit.metric == record.sort}
-    return 0.0 if trial.is_blend or trial.is_dummy else math.fsum(each.luck for each in heats)
+    luck = 0.0 if trial.is_blend or trial.is_dummy else math.fsum(each.luck for each in heats)
+    return _UNSEEN_LUCK * luck
 
 
 def _cheaper(compared: Comparison, place: int, metric: MetricSummary) -> Trial | None:
