@@ -23,6 +23,9 @@ def make(name, run):
     elif name in ("red", "white"):
         (HERE / f"{name}.md").write_bytes(bench("run", name, "--format", "markdown", "--out", run))
         shutil.copy(run / "run.json", HERE / f"{name}.json")
+        if name == "red":
+            bench("report", "red.json", "--top", 14, "--plots", run)
+            shutil.copy(run / "intervals.png", HERE / "red.png")
     else:
         (HERE / "studies").mkdir(exist_ok=True)
         output = ("--format", "markdown", "--plots", "plots", "--out", run)

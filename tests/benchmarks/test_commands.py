@@ -1,13 +1,14 @@
 """Every command and its Python call on tables of several shapes: seconds and peak memory."""
 
 import sys
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
 
 from tests.benchmarks.simulation import draw_grades, draw_table
-from tests.benchmarks.timing import with_memory
+from tests.benchmarks.timing import bench, seconds, with_memory
 from tests.protocol.tables import mixed
 
 MODELS = "ann4,tree,logistic,best-subset"
@@ -67,7 +68,7 @@ def test_every_command(table):
         python = with_memory(
             sys.executable, "-c", f"import wineeval; wineeval.{call}{', quiet=True' * quiet})"
         )
-        shown = (f"{seconds:5.1f} s {peak:5.0f} MB" for seconds, peak in (line, python))
+        shown = (f"{took:5.1f} s {peak:5.0f} MB" for took, peak in (line, python))
         print(f"{name:8}", "   Python ".join(shown), flush=True)
         assert python[0] < 2 * line[0] + 3
 
@@ -84,3 +85,14 @@ def test_memory_does_not_grow_with_the_number_of_trials():
     print(f"\na table of {size:.0f} MB: {peaks[0]:.0f} MB for 8 trials, {peaks[1]:.0f} MB for 48")
     assert peaks[1] < 1.25 * peaks[0]
     assert peaks[1] <= 700
+
+
+def test_a_suite_starts_up_once():
+    models = "ann2,tree,logistic,lightgbm"
+    for number in range(30):
+        blobs(150 + 10 * number, 8, 3).to_csv(f"t{number}.csv", index=False)
+    Path("s.toml").write_text("".join(f'[[table]]\ndata = "t{n}.csv"\n' for n in range(30)))
+    together = seconds(bench, f"run --suite s.toml --models {models}")
+    apart = sum(seconds(bench, f"run t{n}.csv --models {models}") for n in range(30))
+    print(f"\n30 tables: {together:.1f} s as a suite, {apart:.1f} s as 30 runs")
+    assert together < apart / 2

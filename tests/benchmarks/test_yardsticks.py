@@ -32,7 +32,7 @@ def test_the_whole_grid(benchmark):
     def ours():
         return statistics.fmean(seconds(bench, words) for _ in range(3))
 
-    by_turns(benchmark, "the whole grid", theirs, ours, 3, 8)
+    by_turns(benchmark, "the whole grid", theirs, ours, 3, 15)
 
 
 @pytest.mark.parametrize("data", WINE)
@@ -40,7 +40,7 @@ def test_pycaret(benchmark, data):
     python = os.environ.get("PYCARET_PYTHON") or pytest.skip("PYCARET_PYTHON is not set")
     theirs = partial(seconds, process, python, HERE / "pycaret_script.py", WINE[data])
     ours = partial(seconds, bench, f"run {data} --models {CLASSICAL} --balance none")
-    by_turns(benchmark, f"PyCaret, {data}", theirs, ours, 5, 2)
+    by_turns(benchmark, f"PyCaret, {data}", theirs, ours, 3, 3)
 
 
 def test_best_subset(benchmark):

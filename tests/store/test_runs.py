@@ -23,6 +23,11 @@ def test_what_every_release_stored_opens_whole(folder, cli):
     assert cli("check --data", folder / "table.csv", folder / "run", "--max-drop", "0.2").code == 0
 
 
+def test_a_stored_suite_opens_whole(cli):
+    folder = FORMATS[1] / "suite"
+    assert cli("report --format csv", folder).out == (folder / "ranks.csv").read_text()
+
+
 def test_predictions_hold_the_users_rows_and_labels():
     table = noise(["01", "None", None, "1"] * 15)
     predictions = evaluate(table, models="gnb", repeats=2).predictions()

@@ -12,8 +12,8 @@ _MOST_INTERVALS = 30
 _MARKERS = "os^vDP*X"
 
 
-def intervals_plot(board: Board) -> Plot:
-    trials, name = board.ranked[:_MOST_INTERVALS], board.record.sort
+def intervals_plot(board: Board, top: int | None) -> Plot:
+    trials, name = board.ranked[:top][:_MOST_INTERVALS], board.record.sort
 
     def draw(figure: Any) -> None:
         axes = figure.subplots()
@@ -50,5 +50,6 @@ def cost_plot(board: Board) -> Plot:
         logarithmic(axes, "x")
         axes.grid(alpha=0.3)
 
-    caption = "Quality against training cost. A hollow mark is a share of a stack's time."
+    caption = "Quality against training cost."
+    caption += " A hollow mark is a share of a stack's time." * any(t.stacked for t in board.ranked)
     return Plot("cost", caption, draw)

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from wineeval.protocol import formulas
+from wineeval.protocol.curves import ranked_counts
 from wineeval.protocol.outcome import Outcome, ratio
 from wineeval.report.axes import BLUE, GREY, RED, colour, label, panels, slug
 from wineeval.report.blocks import Block, Plot, Table
@@ -112,7 +113,7 @@ def _classes(figure: Any, outcome: Outcome) -> None:
     for index, code in enumerate(shown):
         x, y = [0, points[0][code], 1], [0, points[1][code], 1]
         if outcome.output.scores is not None:
-            hits, misses = curves.ranked_counts(ranked, code)
+            hits, misses = ranked_counts(ranked, code)
             x, y = misses / misses[-1], hits / hits[-1]
         curves.plot(x, y, color=colour(index), linewidth=1.2)
         handles += curves.plot(
