@@ -1,5 +1,6 @@
 import shutil
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -115,6 +116,15 @@ def test_only_a_long_full_run_names_the_flags(cli, monkeypatch):
     assert "--race" in said
     assert "--time-limit" in said
     assert "over a minute" not in cli(words, "--race").err
+
+
+def test_a_run_that_proves_long_says_so_once(monkeypatch):
+    setup = resolve(Experiment(models="gnb"), Supplied())
+    said, clock = [], iter([0, 5, 20, 30, 40])
+    monkeypatch.setattr(sparing, "time", SimpleNamespace(monotonic=clock.__next__))
+    watch = sparing.long_run_watch(setup, setup.trials, 1, said.append)
+    counts = [(watch(share), len(said))[1] for share in (0.001, 0.5, 0.1, 0.1)]
+    assert (counts, "5 minutes" in said[0]) == ([0, 0, 1, 1], True)
 
 
 def test_even_classes_are_not_balanced_unless_that_is_asked(monkeypatch):

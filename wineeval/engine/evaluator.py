@@ -22,6 +22,7 @@ from wineeval.engine.setup import Setup
 from wineeval.engine.worker import Ended, Job
 from wineeval.errors import InputError
 from wineeval.experiment import Execution
+from wineeval.models.model import Progress
 from wineeval.models.predictor import Predictor
 from wineeval.models.registry import MODELS
 from wineeval.protocol.cross_fitting import Inner, inner_folds
@@ -65,9 +66,11 @@ class Evaluator:
         title: str = "",
         log: Path | None = None,
         terms: Terms | None = None,
+        watch: Progress | None = None,
     ) -> Generator[Result]:
         """Each trial's result as it ends, on the setup's folds or on these. Trials are derived
-        from the `known` results where they can be. What models print goes to `log`."""
+        from the `known` results where they can be. What models print goes to `log`, and the
+        share that is done to `watch`."""
         setup = replace(setup, folds=folds or setup.folds)
         at_hand, asked = {result.trial.id: result for result in known}, dict.fromkeys(trials)
         pending: dict[TrialId, tuple[TrialId, ...]] = {}
@@ -104,7 +107,7 @@ class Evaluator:
         yield from settled()
         title = title or f"{counted(len(trials), 'trial')} x {counted(len(setup.folds), 'fold')}"
         waiting = [trial for trial, sources in pending.items() if sources == (trial,)]
-        with closing(self.fitted(setup, waiting, title, probe, log, terms)) as ended:
+        with closing(self.fitted(setup, waiting, title, probe, log, terms, watch)) as ended:
             for finished in ended:
                 at_hand[finished.trial] = scorer.of_folds(finished)
                 yield from settled()
@@ -188,13 +191,14 @@ class Evaluator:
         probe: Probe | None = None,
         log: Path | None = None,
         terms: Terms | None = None,
+        watch: Progress | None = None,
     ) -> Generator[Finished]:
         """Each fit's folds as it ends, with no rule or score."""
         if fits:
             self.card(setup)
             schedule = self._schedule(setup, fits, probe, log, terms)
             with self.listener.working(title) as progress:
-                yield from schedule.run(progress)
+                yield from schedule.run(progress, *filter(None, [watch]))
 
     def _schedule(
         self,

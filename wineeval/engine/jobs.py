@@ -40,6 +40,7 @@ def fold_costs(setup: Setup, trials: list[TrialId]) -> dict[TrialId, float]:
         spec = setup.specs[trial.model]
         # Below a few hundred rows a fit costs its overhead.
         one = spec.model.cost(max(rows[trial.balance], 500), width, spec.params)
+        one *= 1 if setup.data.target.classes else spec.model.slower_for_numbers
         costs[trial] = (one + _FIT_OVERHEAD_SECONDS) * spec.search.expected_fits(len(columns))
     return costs
 

@@ -64,7 +64,7 @@ class Schedule:
                 if terms and (kept := terms.kept.get((trial, *place))):
                     self._file(replace(kept, unit=Unit(trial, index)))
 
-    def run(self, progress: Progress) -> Generator[Finished]:
+    def run(self, *watchers: Progress) -> Generator[Finished]:
         """Yield each trial as it ends, and leave no job running."""
         try:
             self.fill()
@@ -72,7 +72,8 @@ class Schedule:
                 for slot, message in self._pool.poll() if self._open else ():
                     self.hear(slot, message)
                 self.fill()
-                progress(self.share_done())
+                for progress in watchers:
+                    progress(self.share_done())
                 while self.finished:
                     yield self.finished.pop(0)
             while self.running:  # their last word is still on its way

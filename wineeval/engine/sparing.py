@@ -1,15 +1,19 @@
 """Work that a full run leaves out or warns of, before it starts."""
 
+import time
+from collections.abc import Callable
+
 import numpy as np
 
 from wineeval.engine.jobs import fold_costs
 from wineeval.engine.setup import Setup
+from wineeval.models.model import Progress
 from wineeval.protocol.derived import fitted_trial
 from wineeval.protocol.trial_id import TrialId
 
 # The smallest class's rows over the largest's, from which they count as even.
 _EVEN = 0.9
-_LONG_SECONDS = 60
+_LONG_SECONDS, _SECONDS_TO_TELL = 60, 15
 
 
 def needless_balancings(setup: Setup) -> list[TrialId]:
@@ -23,16 +27,30 @@ def needless_balancings(setup: Setup) -> list[TrialId]:
     return [trial for trial in setup.trials if trial.balance != "none"]
 
 
-def long_run_notice(setup: Setup, trials: list[TrialId], slots: int) -> str | None:
+def long_run_watch(
+    setup: Setup, trials: list[TrialId], slots: int, say: Callable[[str], None]
+) -> Progress:
+    """Says at once if the run looks long. A model's pace is only a guess, so the function that is
+    returned says it later, if the shares done show it."""
+    started, is_said = time.monotonic(), False
+
+    def expect(seconds: float) -> None:
+        nonlocal is_said
+        if seconds > _LONG_SECONDS and not is_said:
+            is_said, minutes = True, max(2, round(seconds / 60))
+            say(
+                f"this full run will take over a minute, perhaps {minutes:,} minutes; --race drops "
+                "trials that cannot win, and --time-limit S answers within S seconds"
+            )
+
+    def watch(share: float) -> None:
+        if share > 0 and (spent := time.monotonic() - started) > _SECONDS_TO_TELL:
+            expect(spent / share)
+
     fits = {
         fitted_trial(trial)
         for trial in trials
         if not setup.specs[trial.model].blends and not setup.obstacle(trial)
     }
-    seconds = sum(fold_costs(setup, sorted(fits)).values()) * len(setup.folds) / slots
-    if seconds <= _LONG_SECONDS:
-        return None
-    return (
-        f"this full run will take over a minute, perhaps {max(2, round(seconds / 60)):,} minutes; "
-        "--race drops trials that cannot win, and --time-limit S answers within S seconds"
-    )
+    expect(sum(fold_costs(setup, sorted(fits)).values()) * len(setup.folds) / slots)
+    return watch

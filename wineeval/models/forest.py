@@ -22,6 +22,7 @@ _LARGEST_SEED = np.iinfo(np.int32).max
 @dataclass(frozen=True)
 class ForestModel(EstimatorModel):
     is_a_mean: bool = True
+    slower_for_numbers: float = 2.5  # each split then tries every column
 
     def train(self, estimator: Any, x: Any, y: Values, weight: Any, device: str) -> Any:
         """The library clones, checks and seeds a generator for each tree, which on a small table

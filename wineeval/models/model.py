@@ -61,6 +61,7 @@ class Model:
     space: dict[str, list[Any]] = field(default_factory=dict)
     pace: float = 0.1
     growth: float = 1.1
+    slower_for_numbers: float = 1.0
     max_rows: int | None = None
     is_default: bool = True
     cuda: bool = False

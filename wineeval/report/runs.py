@@ -79,7 +79,11 @@ def run_report(board: Board, view: View, format: str, plots: bool = False) -> Re
 
 
 def _plots(board: Board, top: int | None) -> list[Block]:
-    blocks: list[Block] = [Heading("Intervals and cost"), intervals_plot(board, top), cost_plot(board)]
+    blocks: list[Block] = [
+        Heading("Intervals and cost"),
+        intervals_plot(board, top),
+        cost_plot(board),
+    ]
     if not board.record.has_predictions:
         return blocks
     places = {trial.id: place for place, trial in enumerate(board.ranked, 1)}

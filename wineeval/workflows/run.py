@@ -13,7 +13,7 @@ from wineeval.engine.race import Race
 from wineeval.engine.reuse import require_same_data, reusable
 from wineeval.engine.scorer import Scorer
 from wineeval.engine.setup import Setup, resolve
-from wineeval.engine.sparing import long_run_notice, needless_balancings
+from wineeval.engine.sparing import long_run_watch, needless_balancings
 from wineeval.engine.summary import summarise
 from wineeval.errors import InputError
 from wineeval.experiment import Kind
@@ -233,9 +233,8 @@ def _results(
         is_decided = any(writer.trials[trial].exit for trial in done)
         race = Race(evaluator, setup, start.data, deadline, log)
         return race.run(rest, known, with_heats=not is_decided)
-    if rest and (notice := long_run_notice(setup, rest, evaluator.slots)):
-        evaluator.listener.say(notice)
-    return evaluator.run(setup, rest, known=known, log=log)
+    watch = long_run_watch(setup, rest, evaluator.slots, evaluator.listener.say) if rest else None
+    return evaluator.run(setup, rest, known=known, log=log, watch=watch)
 
 
 def _require_an_answer(record: Record) -> None:
