@@ -116,3 +116,9 @@ def test_a_run_without_scores_recommends_nothing():
     with pytest.raises(wineeval.InputError, match="nothing to recommend"):
         run.recommendation()
     assert not run.leaderboard()["recommended"].any()
+
+
+def test_an_interval_without_skill_reaches_the_dummy(red_run):
+    trials = [made_up("a", 0.56, 0.005), made_up("dummy", 0.5, 0.1)]
+    advice = board_of(red_run, trials).recommendation
+    assert (advice.beats_dummy, advice.low) == (False, 0.5)

@@ -22,7 +22,7 @@ from wineeval.protocol.metrics import find_metric
 from wineeval.protocol.scoring import Predictions, Score, score
 
 REPEATS, DRAWS, LOSS = 3, 200, 0.05
-SEEDS = range(100, 102 + RESEEDS)  # the method was chosen on model seeds 0 to 9
+FIRST_SEED = 100  # the method was chosen on model seeds 0 to 9
 QUICK = {"models": "ann2,tree,forest,logistic", "set": {"forest.n_estimators": 10}}
 SCENARIOS = {
     "red, 6 classes": (
@@ -110,7 +110,7 @@ def quality_rates(runs, name):
         for _ in range(DRAWS):
             chosen = draw.sample(range(REPEATS), repeats)
             orders = [
-                [(r, run) for run in draw.sample(range(len(runs)), len(runs))] for r in chosen
+                [(r, run) for run in draw.sample(range(len(runs)), RESEEDS + 2)] for r in chosen
             ]
             old, new, *more = zip(*orders, strict=True)
             base, victim = assembled(old), draw.choice(can_lose)
@@ -134,8 +134,9 @@ def quality_rates(runs, name):
 @pytest.mark.parametrize("scenario", SCENARIOS)
 def test_false_alarms_and_losses_found(scenario):
     data, options, metric = SCENARIOS[scenario]
+    seeds = range(FIRST_SEED, FIRST_SEED + (50 if metric == "r2" else 10))  # its runs are quick
     runs = [
-        wineeval.evaluate(data, repeats=REPEATS, model_seed=s, quiet=True, **options) for s in SEEDS
+        wineeval.evaluate(data, repeats=REPEATS, model_seed=s, quiet=True, **options) for s in seeds
     ]
     found = pd.DataFrame(quality_rates(runs, metric))
     print(f"\n{scenario}\n{found.to_markdown(index=False, floatfmt='.3f')}")

@@ -76,12 +76,12 @@ def test_a_run_on_the_cpu_needs_no_torch():
 
 
 def test_a_library_without_openmp_says_how_to_get_it(monkeypatch):
-    def resolve(name, real=estimator.resolve_name):
+    def resolve(name, real=estimator.imported):
         if name.startswith("xgboost"):
             raise ValueError("Library could not be loaded. " * 20 + "@rpath/libomp.dylib")
         return real(name)
 
-    monkeypatch.setattr(estimator, "resolve_name", resolve)
+    monkeypatch.setattr(estimator, "imported", resolve)
     found = trials(evaluate("red", models="xgboost,gnb"))
     assert (found["gnb"].ok, found["xgboost"].status) == (True, "failed")
     assert "brew install libomp" in found["xgboost"].note

@@ -55,6 +55,8 @@ def recommend(record: Record, compared: Comparison) -> Recommendation:
     cheaper, skilled = _cheaper(compared, place, metric), _beats_dummy(record, compared)
     if skilled is False:
         cheaper = None
+        guessing = next(t.scores[record.sort].value for t in compared.trials if t.is_dummy)
+        low, high = min(low, guessing), max(high, guessing)
 
     def shown(value: float) -> str:
         return figure(value, 3 if metric.highest == 1 else decimals(expected))
