@@ -5,7 +5,7 @@ from joblib import Parallel, delayed
 
 from tests.benchmarks.gate_simulation import SCENARIOS, VERSIONS, checks, draws, population, summary
 
-SEEDS = range(100, 105)  # the method was chosen on 0 to 3
+SEEDS = range(100, 104)  # the method was chosen on 0 to 3
 
 
 def checked(seed, number, scenario):

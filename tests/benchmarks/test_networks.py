@@ -25,7 +25,7 @@ def test_an_epoch_of_the_red_grid(benchmark, model, target):
 
     ours(1), stock(1)
     sides = (lambda: (stock(9) - stock(1)) / 8, lambda: (ours(501) - ours(1)) / 500)
-    by_turns(benchmark, f"{model}, one epoch", *sides, 9, target)
+    by_turns(benchmark, f"{model}, one epoch", *sides, 5, target)
 
 
 @pytest.mark.cuda

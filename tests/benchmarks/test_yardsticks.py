@@ -65,7 +65,8 @@ def test_overhead_on_a_large_table(benchmark):
     table = table.iloc[:, :50].assign(y=table["real0"] > 0.5)
     table.to_csv("large.csv", index=False)
     wall = median_of(benchmark, lambda: bench("run large.csv --target y"), rounds=1)
-    fitted = [t for t in wineeval.load_run("latest").trials if t.ok and t.id.balance != "prior"]
+    trials = [t for t in wineeval.load_run("latest").trials if t.ok and not t.is_blend]
+    fitted = [t for t in trials if t.id.balance != "prior"]
     inside = sum(sum(t.fits["fit_s"]) + sum(t.fits["predict_s"]) for t in fitted) / cpu_count()
     print(f"\n50,000 x 50: {wall:.1f} s, {inside:.1f} s in models, {wall / inside - 1:.1%} on top")
     assert wall <= 1.1 * inside

@@ -14,7 +14,7 @@ from wineeval.data.schema import Floats, Ints
 from wineeval.engine.calibration import Calibration
 from wineeval.engine.search import SHORTLIST, Request
 from wineeval.engine.setup import Setup
-from wineeval.models.libraries import imported
+from wineeval.libraries import imported
 from wineeval.models.model import Fitted, Task
 from wineeval.protocol.balance import BALANCINGS
 from wineeval.protocol.folds import Fold

@@ -11,7 +11,7 @@ lazy from sklearn.base import clone
 from wineeval.data.schema import Ints
 from wineeval.data.target import Target, Values
 from wineeval.errors import InputError, require_known
-from wineeval.models.libraries import imported
+from wineeval.libraries import imported
 from wineeval.models.model import Fitted, Model, Params, Task, fit_sample
 from wineeval.models.parts import fit, parameters, parts
 

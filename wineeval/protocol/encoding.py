@@ -4,11 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
-lazy from sklearn.preprocessing import TargetEncoder
 
 from wineeval.data.schema import MISSING_LEVEL, Floats, Ints
 from wineeval.data.shuffle import shuffled
 from wineeval.data.target import Target, Values
+from wineeval.libraries import imported
 from wineeval.protocol.steps import moments
 
 CROSS_FITS = 10
@@ -46,7 +46,9 @@ class Encoding:
             if not splits:
                 continue
             values = (given - means[index]) / units[index]
-            encoder = TargetEncoder(target_type="continuous", cv=splits)
+            encoder = imported("sklearn.preprocessing:TargetEncoder")(
+                target_type="continuous", cv=splits
+            )
             crossed[index] = encoder.fit_transform(places, values)[:, 0]
             table[encoder.categories_[0], index] = encoder.encodings_[0] - encoder.target_mean_
             # The other parts' mean falls as a part's own targets rise, and a model would use that.

@@ -7,11 +7,11 @@ from warnings import catch_warnings
 import numpy as np
 import pandas as pd
 lazy from sklearn import config_context
-lazy from sklearn.tree import ExtraTreeClassifier, ExtraTreeRegressor
 
 from wineeval.data.dataset import Dataset
 from wineeval.data.schema import Column, Floats, Ints, Schema
 from wineeval.data.shuffle import shuffled
+from wineeval.libraries import imported
 from wineeval.protocol.folds import Split, forward, k_fold
 
 PROBE_ROWS = 2_000
@@ -117,7 +117,7 @@ def _predictions(data: Dataset, y: Floats, width: int) -> Floats:
         means = [_label_means(codes.astype(np.int64), y, train) for codes in labels]
         x = np.column_stack([ranks, *means]).astype(np.float32)
         per_split = min(x.shape[1], max(COLUMNS_PER_SPLIT, int(np.sqrt(x.shape[1]))))
-        kind = ExtraTreeClassifier if is_classes else ExtraTreeRegressor
+        kind = imported(f"sklearn.tree:ExtraTree{'Classifier' if is_classes else 'Regressor'}")
         tree = kind(max_features=per_split, random_state=random)
         outputs = np.unique(y[train]).astype(int) if is_classes else np.zeros(1, int)
         x_train, x_test, total = x[train], x[test], np.zeros((len(test), width))

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from wineeval.data.schema import Floats
-from wineeval.models.libraries import imported
+from wineeval.libraries import imported
 from wineeval.models.plain.formulas import softmax
 
 
