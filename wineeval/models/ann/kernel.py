@@ -53,13 +53,37 @@ _compiled = register_jitable(error_model="numpy")
 _inlined = register_jitable(error_model="numpy", forceinline=True)
 
 
+@_inlined
+def _store_rows(out: Pointer, width: int, a: Any, b: Any, c: Any, d: Any, floor: float) -> None:
+    store(out, 0, at_least(a, floor))
+    store(out, width, at_least(b, floor))
+    store(out, 2 * width, at_least(c, floor))
+    store(out, 3 * width, at_least(d, floor))
+
+
 @_compiled
 def _multiply(
     out: Pointer, n_rows: int, width: int, left: Pointer, row_stride: int, stride: int,
     n_inner: int, right: Pointer, bias: Pointer, floor: float,
 ) -> None:  # fmt: skip
     """out [row, width] = max(left [row, inner] @ right [inner, width] + bias [width], floor)."""
-    for column in range(0, width, LANES):
+    paired = width - width % (2 * LANES)
+    # Four rows of two vectors need fewer loads than eight rows of one.
+    for column in range(0, paired, 2 * LANES):
+        for row in range(0, n_rows, 4):
+            a = b = c = d = load(bias, column)
+            e = f = g = h = load(bias, column + LANES)
+            for inner in range(n_inner):
+                factors = at(left, row * row_stride + inner * stride)
+                first = load(right, inner * width + column)
+                second = load(right, inner * width + column + LANES)
+                a, e = a + first * factors[0], e + second * factors[0]
+                b, f = b + first * factors[row_stride], f + second * factors[row_stride]
+                c, g = c + first * factors[2 * row_stride], g + second * factors[2 * row_stride]
+                d, h = d + first * factors[3 * row_stride], h + second * factors[3 * row_stride]
+            _store_rows(at(out, row * width + column), width, a, b, c, d, floor)
+            _store_rows(at(out, row * width + column + LANES), width, e, f, g, h, floor)
+    for column in range(paired, width, LANES):
         for row in range(0, n_rows, ROWS_AT_ONCE):
             a = b = c = d = e = f = g = h = load(bias, column)
             for inner in range(n_inner):
@@ -73,15 +97,8 @@ def _multiply(
                 f += vector * factors[5 * row_stride]
                 g += vector * factors[6 * row_stride]
                 h += vector * factors[7 * row_stride]
-            place = at(out, row * width + column)
-            store(place, 0, at_least(a, floor))
-            store(place, width, at_least(b, floor))
-            store(place, 2 * width, at_least(c, floor))
-            store(place, 3 * width, at_least(d, floor))
-            store(place, 4 * width, at_least(e, floor))
-            store(place, 5 * width, at_least(f, floor))
-            store(place, 6 * width, at_least(g, floor))
-            store(place, 7 * width, at_least(h, floor))
+            _store_rows(at(out, row * width + column), width, a, b, c, d, floor)
+            _store_rows(at(out, (row + 4) * width + column), width, e, f, g, h, floor)
 
 
 @_inlined
