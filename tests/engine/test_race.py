@@ -48,6 +48,35 @@ def test_finalists_have_the_full_runs_predictions_and_the_dropped_no_score(cli):
     assert wineeval.fit(raced, quiet=True).predict(signal(10)).shape[0] == 10
 
 
+@pytest.mark.parametrize(
+    ("options", "is_spared"),
+    [({}, True), ({"sort": "macro_f1"}, False), ({"balance": "none,weights,over,smote"}, False)],
+)
+def test_costly_fits_are_spared_a_balancing_that_helps_no_quick_one(options, is_spared):
+    options = {"models": "logistic,gnb,forest", "balance": None, "sort": "roc_auc"} | options
+    run = evaluate(signal(600), **options, set={"forest": {"n_estimators": 10}}, race=True)
+    spared = [name for name, trial in trials(run).items() if "quicker models" in trial.note]
+    assert ("forest/smote" in spared) == bool(spared) == is_spared
+    assert all(trials(run)[name].status == "dropped" and "/" in name for name in spared)
+
+
+class NeedsBalance(LogisticRegression):
+    """It ranks backwards unless the classes are even."""
+
+    def fit(self, x, y):
+        super().fit(x, y)
+        self.coef_ *= 1 if np.mean(y) == 0.5 else -1
+        return self
+
+
+def test_a_balancing_that_helps_the_quick_fits_reaches_the_costly_ones():
+    models = {name: NeedsBalance() for name in "abc"} | {"forest": "forest"}
+    run = evaluate(signal(600), models=models, balance=None, sort="roc_auc", race=True)
+    notes = {name: trial.note for name, trial in trials(run).items()}
+    assert "quicker models" not in notes["forest/under"]
+    assert "quicker models" in notes["forest/weights"]
+
+
 def test_a_large_table_is_raced_by_rows_and_no_fold_is_fitted_twice():
     models = {"counts": Counts(), "tree": "tree", "gnb": "gnb"}
     run = evaluate(signal(10_000), models=models, sort="roc_auc", race=True)

@@ -116,6 +116,28 @@ class Standings:
         return [fit for fit, weight in self.weights.items() if weight >= least]
 
 
+def idle_balancings(compared: Comparison) -> set[str]:
+    """Those that gain nothing clear on average. Where some of the models that tried one may be the
+    best, only they count: its calibration alone can mend a poor model's probabilities."""
+    trials = {trial.id: trial for trial in compared.trials}
+    contenders = {
+        trial for trial, behind in zip(trials, compared.behind, strict=True) if not behind
+    }
+    idle = set()
+    for balance in {trial.balance for trial in trials} - {"none"}:
+        pairs = [
+            (trial, trials[plain])
+            for trial in compared.trials
+            if trial.id.balance == balance
+            and (plain := replace(trial.id, balance="none")) in trials
+        ]
+        if pairs := [p for p in pairs if {p[0].id, p[1].id} & contenders] or pairs:
+            gain, is_clear = compared.gain(pairs, 1)
+            if gain <= 0 or not is_clear:
+                idle.add(balance)
+    return idle
+
+
 def _about(size: int, data: Dataset, rows: Ints, seed: int) -> Ints:
     """Whole groups, in the classes' shares; in time, the latest."""
     return hold_out(data, rows, size / len(rows), seed)[1] if size < len(rows) else rows

@@ -10,7 +10,7 @@ import numpy as np
 
 from wineeval.analysis.uncertainty import Comparison
 from wineeval.engine.evaluator import Evaluator
-from wineeval.engine.heats import Heat, Standings, plan_heats
+from wineeval.engine.heats import Heat, Standings, idle_balancings, plan_heats
 from wineeval.engine.schedule import OUT_OF_TIME, Finished, Terms
 from wineeval.engine.scorer import Scorer
 from wineeval.engine.setup import Setup
@@ -56,6 +56,8 @@ class Race:
         heats = plan_heats(setup) if with_heats else []
         for number, heat in enumerate(heats):
             if len(self._fits) > 1 and (end := self._timetable.end_of_heat(len(heats) - number)):
+                if not number and setup.sort.needs_scores and not setup.experiment.balance:
+                    self._try_balancings(heat, end)
                 self._hold(
                     heat, number, [t for t, fit in entered.items() if fit in self._fits], end
                 )
@@ -75,25 +77,46 @@ class Race:
             terms=replace(self._terms, deadline=self._timetable.end_of_final),
         )
 
-    def _hold(self, heat: Heat, number: int, trials: list[TrialId], end: float) -> None:
-        setup = replace(self._setup, folds=heat.folds, metrics=[self._setup.sort])
-        title = f"race, {counted(len(trials), 'trial')} on {heat}"
+    def _try_balancings(self, heat: Heat, end: float) -> None:
+        """A balancing moves the labels, and seldom betters the scores behind them. So the costlier
+        half of the balanced fits enter only if theirs helps the cheaper half."""
+        balanced = [fit for fit in self._fits if fit.balance != "none"]
+        costly = balanced[len(balanced) // 2 :]
+        if not costly:
+            return
+        first = [fit for fit in self._fits if fit not in costly]
+        answers = self._answers(heat, first, f"race, {counted(len(first), 'fit')} on {heat}", end)
+        if compared := self._compared(heat, list(answers), answers):
+            idle = idle_balancings(compared)
+            reason = f"its balancing did not help quicker models on {heat}"
+            self._drop({fit: reason for fit in costly if fit.balance in idle})
+
+    def _answers(
+        self, heat: Heat, fits: list[TrialId], title: str, end: float
+    ) -> dict[TrialId, Output]:
         terms = replace(self._terms, deadline=end)
-        ended = self._evaluator.fitted(setup, self._fits, title, log=self._log, terms=terms)
+        ended = self._evaluator.fitted(self._on(heat), fits, title, log=self._log, terms=terms)
         with closing(ended):
             finished = {each.trial: each for each in ended}
         answers = {}
-        for fit in self._fits:
+        for fit in fits:
             if folds := finished[fit].folds:
                 answers[fit] = Output.joined([fold.output for fold in folds])
                 self._timetable.note(finished[fit], heat)
-        for fit in [fit for fit in self._fits if fit not in answers]:
-            if self._is_the_end(finished[fit], heat):
+            elif self._is_the_end(finished[fit], heat):
                 self._drop({fit: finished[fit].reason}, finished[fit].status)
+        return answers
+
+    def _on(self, heat: Heat) -> Setup:
+        return replace(self._setup, folds=heat.folds, metrics=[self._setup.sort])
+
+    def _hold(self, heat: Heat, number: int, trials: list[TrialId], end: float) -> None:
+        setup, title = self._setup, f"race, {counted(len(trials), 'trial')} on {heat}"
+        answers = self._answers(heat, self._fits, title, end)
         # Before the standings, so that none loses to a trial that could not finish.
         self._drop(dict.fromkeys(self._timetable.too_slow(self._fits), OUT_OF_TIME))
         answers = {fit: output for fit, output in answers.items() if fit in self._fits}
-        if not (standings := self._standings(setup, heat, trials, answers)):
+        if not (standings := self._standings(heat, trials, answers)):
             return
         losers = standings.losers(answers, is_early=heat.by_rows and not number)
         self._sure = self._sure or self._timetable.surest([*standings.ranked(), *self._fits])
@@ -122,9 +145,10 @@ class Race:
         time for may find some later."""
         return finished.status == "timeout" or (finished.status != "dropped" and not heat.by_rows)
 
-    def _standings(
-        self, setup: Setup, heat: Heat, trials: list[TrialId], answers: dict[TrialId, Output]
-    ) -> Standings | None:
+    def _compared(
+        self, heat: Heat, trials: list[TrialId], answers: dict[TrialId, Output]
+    ) -> Comparison | None:
+        setup = self._on(heat)
         scorer, metric, scored = Scorer(setup), setup.sort, []
         for trial in trials:
             if (fit := fitted_trial(trial)) in answers:
@@ -135,7 +159,12 @@ class Race:
                 except Underivable:
                     continue
                 scored.append(scorer.scored(scorer.unscored(trial, "ok", ""), output).trial)
-        if not (compared := Comparison.of_trials(scored, metric.name, metric.sign, self._data)):
+        return Comparison.of_trials(scored, metric.name, metric.sign, self._data)
+
+    def _standings(
+        self, heat: Heat, trials: list[TrialId], answers: dict[TrialId, Output]
+    ) -> Standings | None:
+        if not (compared := self._compared(heat, trials, answers)):
             return None
         values = {t.id: value for t, value in zip(compared.trials, compared.values, strict=True)}
         gains = [value - self._earlier.get(trial, value) for trial, value in values.items()]
