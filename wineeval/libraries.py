@@ -1,4 +1,4 @@
-"""Importing the models' libraries without the parts of SciPy that no fit needs."""
+"""Importing the models' libraries without the parts that will not be needed."""
 
 import sys
 from functools import cache
@@ -7,6 +7,9 @@ from typing import Any
 
 _IMPORTERS = ("sklearn.", "imblearn.")
 _SELDOM_USED = ("scipy.stats", "scipy.interpolate", "scipy.integrate")
+# The boosters import scikit-learn wherever they find it, which doubles the time of `predict`. A
+# process that will fit nothing can do without their estimators.
+only_predicts = False
 
 
 @cache
@@ -16,9 +19,13 @@ def imported(reference: str) -> Any:
     mode, chooser = sys.get_lazy_imports(), sys.get_lazy_imports_filter()
     sys.set_lazy_imports_filter(_can_wait)
     sys.set_lazy_imports("all")
+    if hides := only_predicts and "sklearn" not in sys.modules:
+        sys.modules["sklearn"] = None  # type: ignore[assignment]
     try:
         return resolve_name(reference)
     finally:
+        if hides:
+            del sys.modules["sklearn"]
         sys.set_lazy_imports(mode)
         sys.set_lazy_imports_filter(chooser)
 

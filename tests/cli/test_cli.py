@@ -73,6 +73,18 @@ def test_light_commands_import_no_model_library(red_run, words):
     assert done.stdout.splitlines()[-1] == "0", done.stderr
 
 
+@pytest.mark.parametrize("models", ["xgboost", "lightgbm", "xgboost,lightgbm,knn,blend"])
+def test_boosters_predict_the_same_without_their_import_of_scikit_learn(cli, models):
+    mixed(300).to_csv("t.csv", index=False)
+    cli(f"run t.csv --target y --models {models} --balance none --out run")
+    cli(f"fit run --trial {models.split(',')[-1]} --out m.zip")
+    script = LOADED.replace("argv[1:]", "argv[1:], process_is_fresh=True")
+    command = [sys.executable, "-c", script, "predict", "m.zip", "t.csv"]
+    *rows, loaded = subprocess.check_output(command, text=True).splitlines()
+    assert rows == cli("predict m.zip t.csv").out.splitlines()
+    assert "knn" in models or "sklearn" not in loaded
+
+
 @pytest.mark.parametrize("command", COMMANDS)
 def test_each_command_has_help(cli, capsys, command):
     with pytest.raises(SystemExit):

@@ -7,28 +7,30 @@ from pathlib import Path
 from typing import Any
 
 import wineeval
-from wineeval.analysis.leaderboard import Board
+from wineeval import libraries
+from wineeval.engine import pool
 from wineeval.engine.listener import Listener
 from wineeval.errors import InputError, require_known
 from wineeval.experiment import View
 from wineeval.options import names
 from wineeval.protocol.metrics import METRICS
 from wineeval.report.blocks import Table
-from wineeval.report.board_tables import PLAIN_COLUMNS
 from wineeval.report.console import Console
 from wineeval.report.report import Report
-from wineeval.report.runs import run_report
 from wineeval.store.files import write_text
-from wineeval.store.folders import open_run
-from wineeval.store.suites import SUITE, suite_folder
-from wineeval.workflows.catalogue import catalogue
 from wineeval.workflows.config import IsStudyError, PathLike
 from wineeval.workflows.outputs import files_of, require_apart
-from wineeval.workflows.report import build_report, timings_path, update_file
 from wineeval.workflows.request import Request
-from wineeval.workflows.run import run_request
-from wineeval.workflows.stored_run import load_suite
-from wineeval.workflows.suite import suite_report
+lazy from wineeval.analysis.leaderboard import Board
+lazy from wineeval.report.board_tables import PLAIN_COLUMNS
+lazy from wineeval.report.runs import run_report
+lazy from wineeval.store.folders import open_run
+lazy from wineeval.store.suites import SUITE, suite_folder
+lazy from wineeval.workflows.catalogue import catalogue
+lazy from wineeval.workflows.report import build_report, timings_path, update_file
+lazy from wineeval.workflows.run import run_request
+lazy from wineeval.workflows.stored_run import load_suite
+lazy from wineeval.workflows.suite import suite_report
 
 DONE, REGRESSED, TRIAL_FAILED = 0, 1, 3
 
@@ -140,6 +142,7 @@ def _fit(options: Options, output: _Output) -> int:
 
 
 def _predict(options: Options, output: _Output) -> int:
+    libraries.only_predicts = pool.process_is_fresh
     trust = [name for given in options.pop("trust", ()) for name in names(given)]
     answers = wineeval.load_model(options.pop("model"), trust).predict(**options)
     blocks = [] if output.format in ("csv", "json") else [Table.of(answers)]

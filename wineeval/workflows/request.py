@@ -4,7 +4,6 @@ from collections.abc import Mapping
 from dataclasses import asdict, dataclass, replace
 from typing import Any
 
-from wineeval.engine.evaluator import Evaluator
 from wineeval.engine.listener import Listener
 from wineeval.engine.setup import Supplied
 from wineeval.engine.specs import read_specs
@@ -16,6 +15,7 @@ from wineeval.store.record import Record
 from wineeval.workflows.config import read_config
 from wineeval.workflows.objects import set_aside
 from wineeval.workflows.stored_run import Run
+lazy from wineeval.engine.evaluator import Evaluator
 
 _BY_MODEL = ("set", "space")
 

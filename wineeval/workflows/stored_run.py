@@ -5,16 +5,10 @@ from pathlib import Path
 
 import pandas as pd
 
-from wineeval.analysis.findings import answer, findings
-from wineeval.analysis.leaderboard import Board, with_metrics
-from wineeval.analysis.recommendation import Recommendation
 from wineeval.engine.setup import Supplied
 from wineeval.errors import InputError
 from wineeval.experiment import View
-from wineeval.report.runs import run_report
-from wineeval.store.folders import open_run
 from wineeval.store.record import Record
-from wineeval.store.suites import read_suite, suite_folder
 from wineeval.workflows.config import PathLike
 from wineeval.workflows.keywords import (
     Names,
@@ -23,6 +17,12 @@ from wineeval.workflows.keywords import (
     taken_by,
     with_options,
 )
+lazy from wineeval.analysis.findings import answer, findings
+lazy from wineeval.analysis.leaderboard import Board, with_metrics
+lazy from wineeval.analysis.recommendation import Recommendation
+lazy from wineeval.report.runs import run_report
+lazy from wineeval.store.folders import open_run
+lazy from wineeval.store.suites import read_suite, suite_folder
 lazy from wineeval.workflows.report import render
 lazy from wineeval.workflows.request import Request
 
