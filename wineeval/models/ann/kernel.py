@@ -14,6 +14,7 @@ from numba.extending import register_jitable
 from wineeval.models.ann.network import NORM_EPSILON
 from wineeval.models.ann.spec import ADAM_BETAS, ADAM_EPSILON, NORM_MOMENTUM
 from wineeval.models.ann.vectors import (
+    BLOCK,
     LANES,
     at,
     at_least,
@@ -24,6 +25,7 @@ from wineeval.models.ann.vectors import (
     sqrt,
     store,
     total,
+    transpose,
     where_positive,
     zeros,
 )
@@ -136,7 +138,8 @@ def _normalise(
 def _normalise_backward(
     layer: Layer, column: int, state: Pointer, gradient: Pointer, values: Pointer, slopes: Pointer,
     n_rows: int,
-) -> None:  # fmt: skip
+) -> Any:  # fmt: skip
+    """Back through the norm and the ReLU before it. Returns the sum of the slopes."""
     outputs, width = at(values, layer.outputs + column), layer.width
     above, below = at(slopes, layer.normed + column), at(slopes, layer.outputs + column)
     state, gradient = at(state, column), at(gradient, column)
@@ -151,9 +154,14 @@ def _normalise_backward(
     store(gradient, layer.scales, of_scale * inverse)
     factor = load(state, layer.scales) * inverse
     level, tilt = of_shift / n_rows, of_scale * inverse * inverse / n_rows
+    summed = zeros(state)
     for row in range(n_rows):
-        centred = load(outputs, row * width) - mean
-        store(below, row * width, (load(above, row * width) - level - centred * tilt) * factor)
+        output = load(outputs, row * width)
+        slope = (load(above, row * width) - level - (output - mean) * tilt) * factor
+        slope = where_positive(output, slope)
+        store(below, row * width, slope)
+        summed += slope
+    return summed
 
 
 @_inlined
@@ -260,15 +268,18 @@ def backward(
         width, in_width = layer.width, layer.in_width
         outputs, own = at(values, layer.outputs), at(slopes, layer.outputs)
         for column in range(0, width, LANES):
-            if layer.normed != layer.outputs:
-                _normalise_backward(layer, column, state, gradient, values, slopes, n_rows)
             of_bias = zeros(state)
-            for row in range(n_rows):
-                slope = load(own, row * width + column)
-                if index < len(layers) - 1:
-                    slope = where_positive(load(outputs, row * width + column), slope)
-                    store(own, row * width + column, slope)
-                of_bias += slope
+            if layer.normed != layer.outputs:
+                of_bias = _normalise_backward(
+                    layer, column, state, gradient, values, slopes, n_rows
+                )
+            else:
+                for row in range(n_rows):
+                    slope = load(own, row * width + column)
+                    if index < len(layers) - 1:
+                        slope = where_positive(load(outputs, row * width + column), slope)
+                        store(own, row * width + column, slope)
+                    of_bias += slope
             store(gradient, layer.biases + column, of_bias)
         _multiply(
             at(gradient, layer.weights), layer.n_in, width,
@@ -276,10 +287,10 @@ def backward(
         )  # fmt: skip
         if index:
             weights, transposed = at(state, layer.weights), at(memory[TRANSPOSED], layer.weights)
-            for first in range(0, layer.n_in, ROWS_AT_ONCE):
-                for out in range(layer.n_out):
-                    for unit in range(first, first + ROWS_AT_ONCE):
-                        transposed[out * in_width + unit] = weights[unit * width + out]
+            for unit in range(0, layer.n_in, BLOCK):
+                for out in range(0, layer.n_out, BLOCK):
+                    square = at(weights, unit * width + out)
+                    transpose(square, width, at(transposed, out * in_width + unit), in_width)
             _multiply(
                 at(slopes, layer.inputs), n_rows, in_width,
                 own, width, np.intp(1), layer.n_out, transposed, no_bias, -math.inf,

@@ -14,6 +14,7 @@ from numba.core import cgutils
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
 LANES = 16 if binding.get_host_cpu_features().get("avx512f") else 8
+BLOCK = 8
 FLUSH = 0x8040  # the flags for `flush_denormals`: flush results, and read inputs as zero
 
 _IS_X86 = platform.machine().lower() in ("x86_64", "amd64")
@@ -141,6 +142,29 @@ def store(typing: Any, pointer: Any, offset: Any, vector: Any) -> Any:
         builder.store(arguments[2], _address(context, builder, pointer, arguments), align=4)
 
     return types.void(pointer, types.intp, vector), lower
+
+
+@intrinsic
+def transpose(typing: Any, source: Any, source_width: Any, target: Any, target_width: Any) -> Any:
+    """A square of BLOCK rows and columns. Interleaving its halves three times turns it over."""
+
+    def lower(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        kind = ir.VectorType(context.get_value_type(source.dtype), BLOCK)
+
+        def addresses(start: Any, width: Any) -> list[Any]:
+            offsets = (builder.mul(width, width.type(row)) for row in range(BLOCK))
+            return [builder.bitcast(builder.gep(start, [o]), kind.as_pointer()) for o in offsets]
+
+        half, order = BLOCK // 2, [lane + side for lane in range(BLOCK) for side in (0, BLOCK)]
+        masks = [ir.VectorType(_INT, BLOCK)(part) for part in (order[:BLOCK], order[BLOCK:])]
+        rows = [builder.load(address, align=4) for address in addresses(*arguments[:2])]
+        for _ in range(3):
+            pairs = zip(rows[:half], rows[half:], strict=True)
+            rows = [builder.shuffle_vector(a, b, mask) for a, b in pairs for mask in masks]
+        for row, address in zip(rows, addresses(*arguments[2:]), strict=True):
+            builder.store(row, address, align=4)
+
+    return types.void(source, types.intp, target, types.intp), lower
 
 
 @intrinsic
