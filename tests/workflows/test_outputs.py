@@ -1,5 +1,6 @@
 """Nothing of the user's is lost, and what qualifies a score stays with it."""
 
+import os
 import shutil
 import subprocess
 from pathlib import Path
@@ -60,7 +61,7 @@ def test_no_output_may_name_an_input(cli, words):
 @pytest.mark.parametrize("redirection", ["2>/dev/full", "2>&-"])
 def test_a_standard_error_that_cannot_be_written_changes_no_exit_code(words, code, redirection):
     command = ["sh", "-c", f'"$@" {redirection}', "sh", *BENCH, *words.split()]
-    done = subprocess.run(command, capture_output=True)
+    done = subprocess.run(command, capture_output=True, env=os.environ | {"PYTHONUNBUFFERED": ""})
     assert (done.returncode, b"gnb" in done.stdout) == (code, not code)
 
 

@@ -1,15 +1,14 @@
 """The program's entry: errors become one line and an exit code."""
 
 import gc
+import io
 import os
 import signal
 import sys
 import time
 import warnings
 from collections.abc import Sequence
-from contextlib import suppress
-from pathlib import Path
-from typing import NoReturn
+from typing import Any, NoReturn
 
 from wineeval.cli.arguments import parse
 from wineeval.errors import InputError
@@ -20,17 +19,27 @@ lazy from wineeval.engine import pool
 BAD_INPUT, INTERRUPTED, PIPE_CLOSED = 2, 130, 141
 
 
+class _Lossy(io.FileIO):
+    """Drops what it cannot write. A buffer would keep it, and fail again wherever it is flushed,
+    as before a fork."""
+
+    def write(self, data: Any) -> int:
+        try:
+            return super().write(data)
+        except OSError:
+            return len(data)
+
+
 def main() -> NoReturn:
     os.environ.update(ONE_THREAD)
     os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")  # its own keeps what is freed
     warnings.formatwarning = lambda message, *_, **__: f"warning: {message}\n"
     gc.set_threshold(100_000)  # by default the collector takes an eighth of the imports' time
-    sys.stderr = sys.stderr or Path(os.devnull).open("w")  # noqa: SIM115 (it was closed)
+    notes = _Lossy(2, "w", closefd=False) if sys.stderr else _Lossy(os.devnull, "w")
+    sys.stderr = io.TextIOWrapper(notes, errors="backslashreplace", write_through=True)
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     sys.stdout.reconfigure(encoding="utf-8")  # type: ignore[union-attr]
     code = execute(sys.argv[1:], process_is_fresh=True)
-    with suppress(OSError):
-        sys.stderr.flush()
     # Everything is written, and unloading scikit-learn and numba would add half a second.
     os._exit(code)
 
@@ -55,6 +64,5 @@ def execute(argv: Sequence[str], process_is_fresh: bool = False) -> int:
 
 def _stop(message: str, error: BaseException, code: int) -> int:
     for line in [message, *getattr(error, "__notes__", ())]:
-        with suppress(OSError):  # the exit code still tells
-            print(" ".join(line.splitlines()), file=sys.stderr)
+        print(" ".join(line.splitlines()), file=sys.stderr)
     return code
