@@ -119,6 +119,6 @@ def test_a_run_without_scores_recommends_nothing():
 
 
 def test_an_interval_without_skill_reaches_the_dummy(red_run):
-    trials = [made_up("a", 0.56, 0.005), made_up("dummy", 0.5, 0.1)]
+    trials = [made_up("a", 0.56, 0.005), made_up("dummy", 0.5, 0.045)]
     advice = board_of(red_run, trials).recommendation
     assert (advice.beats_dummy, advice.low) == (False, 0.5)
