@@ -78,18 +78,24 @@ def telling_apart(coded: Floats, y: Values, fewest: float) -> list[list[int]]:
     glimpse = coded[:: max(1, size // 1000)]
     finest = np.argsort([-len(pd.unique(column)) for column in glimpse.T], kind="stable")
     finest = finest[:SORTING_COLUMNS]
-    keys = [pd.factorize(coded[:, index], use_na_sentinel=False)[0] for index in finest]
+    codes = (pd.factorize(coded[:, index], use_na_sentinel=False)[0] for index in finest)
+    # A column with too few repeats of its own could never be sorted by.
+    keys = {
+        rank: key.astype(np.int32) for rank, key in enumerate(codes) if size - key.max() > fewest
+    }
     labels = pd.factorize(y)[0]
     found: Counter[tuple[int, ...]] = Counter()
     for aside in range(min(MOST_BOOKKEEPING, width)):
-        sets = labels
-        for key in keys[aside:]:
-            finer = same_in_both(sets, key)
-            if size - finer.max() - 1 >= fewest:
-                sets = finer
-        twins = np.flatnonzero(first_of_each(sets)[sets] != np.arange(size))
+        rows, sets = np.arange(size), labels
+        for key in (key for rank, key in keys.items() if rank >= aside):
+            finer = same_in_both(sets, key[rows])
+            if len(rows) - finer.max() - 1 >= fewest:
+                in_company = np.bincount(finer)[finer] > 1
+                rows, sets = rows[in_company], pd.factorize(finer[in_company])[0]
+        firsts = rows[first_of_each(sets)[sets]]
+        twins = np.flatnonzero(firsts != rows)
         step = max(1, len(twins) // 2000)
-        first, second = coded[twins[::step]], coded[first_of_each(sets)[sets[twins[::step]]]]
+        first, second = coded[rows[twins[::step]]], coded[firsts[twins[::step]]]
         differ = (first != second) & ~(np.isnan(first) & np.isnan(second))
         few = differ[differ.sum(axis=1) <= min(MOST_BOOKKEEPING, width // 2)]
         patterns = Counter(tuple(np.flatnonzero(row).tolist()) for row in few)
