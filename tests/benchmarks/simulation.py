@@ -55,7 +55,9 @@ def simulated(table, fresh, **options):
     )
     true, rules = {}, {trial.id: trial.rule for trial in trials if trial.rule}
     for trial in setup.trials:
-        answers = Formula(trial, rules).answer(lambda fit: refits[fit].probed[0])
+        answers = Formula(trial, rules).answer(
+            lambda fit: refits[setup.derivation(fit).sources[0]].probed[0]
+        )
         outcome = Outcome.of(data.target, truth, answers)
         true[trial.name] = {metric.name: metric.compute(outcome) for metric in setup.metrics}
     return record, pd.DataFrame(true).T

@@ -38,6 +38,16 @@ def test_what_every_release_saved_predicts_the_same_also_once_saved_again(path):
     assert ("estimator.skops" in zipfile.ZipFile("again.zip").namelist()) == ("own" in path.name)
 
 
+@pytest.mark.parametrize("costs", [None, "miss=9,false_alarm=1"])
+def test_the_one_dummy_is_saved_under_any_balancing(costs):
+    run = wineeval.evaluate(bins=6, models="dummy", balance="none,smote", costs=costs, quiet=True)
+    plain, balanced = (
+        wineeval.fit(run, trial, quiet=True).predict("red") for trial in ("dummy", "dummy/smote")
+    )
+    pd.testing.assert_frame_equal(plain, balanced)
+    assert set(balanced["prediction"]) == {">6" if costs else "<=6"}
+
+
 def test_a_built_in_model_predicts_without_scikit_learn():
     script = "import sys, wineeval; wineeval.load_model(sys.argv[1]).predict(sys.argv[2])"
     files = [FORMATS / "1" / name for name in ("classes-forest.zip", "table.csv")]

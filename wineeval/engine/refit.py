@@ -13,7 +13,6 @@ from wineeval.errors import InputError
 from wineeval.experiment import FRAME, Experiment, Reading
 from wineeval.models.plain.forms import plain_form
 from wineeval.protocol.costs import by_label
-from wineeval.protocol.derived import Derivation
 from wineeval.protocol.folds import Fold, k_fold
 from wineeval.protocol.rules import Formula
 from wineeval.protocol.trial_id import TrialId
@@ -39,7 +38,9 @@ def formula_of(
 ) -> Formula:
     """With the rules that the `stored` trials learned; where they have none, it learns them."""
     rules, derivation = {t.id: t.rule for t in stored if t.rule}, setup.derivation(trial)
-    if trial not in rules and derivation != Derivation((trial,)):
+    if not derivation.learns and derivation.sources != (trial,):
+        return formula_of(evaluator, setup, derivation.sources[0], stored)
+    if trial not in rules and derivation.learns:
         wanted, folds = [*dict.fromkeys([trial, *derivation.sources])], _folds(setup)
         for result in evaluator.run(replace(setup, metrics=[]), wanted, folds):
             if (found := result.trial).rule:
