@@ -5,11 +5,10 @@ from functools import cache
 from pkgutil import resolve_name
 from typing import Any
 
+from wineeval import process
+
 _IMPORTERS = ("sklearn.", "imblearn.")
 _SELDOM_USED = ("scipy.stats", "scipy.interpolate", "scipy.integrate")
-# The boosters import scikit-learn wherever they find it, which doubles the time of `predict`. A
-# process that will fit nothing can do without their estimators.
-only_predicts = False
 
 
 @cache
@@ -19,7 +18,8 @@ def imported(reference: str) -> Any:
     mode, chooser = sys.get_lazy_imports(), sys.get_lazy_imports_filter()
     sys.set_lazy_imports_filter(_can_wait)
     sys.set_lazy_imports("all")
-    if hides := only_predicts and "sklearn" not in sys.modules:
+    # The boosters import scikit-learn wherever they find it, which doubles the time of `predict`.
+    if hides := process.command == "predict" and "sklearn" not in sys.modules:
         sys.modules["sklearn"] = None  # type: ignore[assignment]
     try:
         return resolve_name(reference)

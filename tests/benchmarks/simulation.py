@@ -7,6 +7,7 @@ import pandas as pd
 
 from wineeval.data.wine import load_wine
 from wineeval.engine.fitting import Context, FitJob, FoldResult, Unit, Work
+from wineeval.engine.refit import formula_of
 from wineeval.engine.schedule import Finished
 from wineeval.engine.scorer import Scorer
 from wineeval.engine.setup import Supplied, resolve
@@ -14,7 +15,6 @@ from wineeval.engine.summary import summarise
 from wineeval.experiment import FRAME, Experiment
 from wineeval.protocol.folds import Fold
 from wineeval.protocol.outcome import Outcome
-from wineeval.protocol.rules import Formula
 from wineeval.store.record import MetricSummary, Record
 
 RED = load_wine("red")
@@ -53,11 +53,9 @@ def simulated(table, fresh, **options):
         {source for trial in setup.trials for source in setup.derivation(trial).sources},
         lambda fitted, *_: fitted.predictor.predict(coded, data.schema),
     )
-    true, rules = {}, {trial.id: trial.rule for trial in trials if trial.rule}
+    true = {}
     for trial in setup.trials:
-        answers = Formula(trial, rules).answer(
-            lambda fit: refits[setup.derivation(fit).sources[0]].probed[0]
-        )
+        answers = formula_of(None, setup, trial, trials).answer(lambda fit: refits[fit].probed[0])
         outcome = Outcome.of(data.target, truth, answers)
         true[trial.name] = {metric.name: metric.compute(outcome) for metric in setup.metrics}
     return record, pd.DataFrame(true).T

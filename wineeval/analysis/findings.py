@@ -1,12 +1,9 @@
 """What a leaderboard says, in plain words."""
 
-from collections import defaultdict
-from dataclasses import replace
-
 from wineeval.analysis.leaderboard import Board
 from wineeval.analysis.recommendation import CHEAPER
+from wineeval.analysis.uncertainty import paired_with_none
 from wineeval.store.record import Record
-from wineeval.store.trial import Trial
 from wineeval.wording import counted, figure
 
 # Lines that begin so depend on timings, and differ from run to run.
@@ -35,12 +32,7 @@ def comparisons(board: Board) -> list[str]:
 def effects(board: Board, part: str) -> dict[str, tuple[float, bool]]:
     """For each balancing or preparation, its gain over `none` averaged over the models, and
     whether that is more than noise."""
-    trials = {t.id: t for t in board.ranked if not t.is_dummy and not t.is_blend}
-    pairs: dict[str, list[tuple[Trial, Trial]]] = defaultdict(list)
-    for trial in trials.values():
-        base = trials.get(replace(trial.id, **{part: "none"}))
-        if base is not None and base is not trial:
-            pairs[getattr(trial.id, part)].append((trial, base))
+    pairs = paired_with_none((t for t in board.ranked if not t.is_dummy and not t.is_blend), part)
     # What is left of a balancing after a race are its lucky trials.
     for trial in board.record.trials:
         if trial.status == "dropped":

@@ -5,7 +5,9 @@ that are trained on, which no resampling of predictions shows. Two terms stand f
 """
 
 import math
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
@@ -126,6 +128,15 @@ class Comparison:
     @cached_property
     def _test_variances(self) -> Floats:
         return _squared_distances(self._by_test)
+
+
+def paired_with_none(trials: Iterable[Trial], part: str) -> dict[str, list[tuple[Trial, Trial]]]:
+    """For each balancing or preparation, its trials with their twins that have `none` instead."""
+    by_id, pairs = {trial.id: trial for trial in trials}, defaultdict(list)
+    for trial in by_id.values():
+        if (twin := by_id.get(replace(trial.id, **{part: "none"}), trial)) is not trial:
+            pairs[getattr(trial.id, part)].append((trial, twin))
+    return pairs
 
 
 def around(value: float, half: float, metric: MetricSummary) -> tuple[float, float]:

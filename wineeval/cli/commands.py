@@ -7,8 +7,6 @@ from pathlib import Path
 from typing import Any
 
 import wineeval
-from wineeval import libraries
-from wineeval.engine import pool
 from wineeval.engine.listener import Listener
 from wineeval.errors import InputError, require_known
 from wineeval.experiment import View
@@ -142,7 +140,6 @@ def _fit(options: Options, output: _Output) -> int:
 
 
 def _predict(options: Options, output: _Output) -> int:
-    libraries.only_predicts = pool.process_is_fresh
     trust = [name for given in options.pop("trust", ()) for name in names(given)]
     answers = wineeval.load_model(options.pop("model"), trust).predict(**options)
     blocks = [] if output.format in ("csv", "json") else [Table.of(answers)]

@@ -10,11 +10,10 @@ import warnings
 from collections.abc import Sequence
 from typing import Any, NoReturn
 
+from wineeval import process
 from wineeval.cli.arguments import parse
 from wineeval.errors import InputError
-from wineeval.threads import ONE_THREAD
 lazy from wineeval.cli import commands
-lazy from wineeval.engine import pool
 
 BAD_INPUT, INTERRUPTED, PIPE_CLOSED = 2, 130, 141
 
@@ -31,7 +30,7 @@ class _Lossy(io.FileIO):
 
 
 def main() -> NoReturn:
-    os.environ.update(ONE_THREAD)
+    os.environ.update(process.ONE_THREAD)
     os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")  # its own keeps what is freed
     warnings.formatwarning = lambda message, *_, **__: f"warning: {message}\n"
     gc.set_threshold(100_000)  # by default the collector takes an eighth of the imports' time
@@ -48,7 +47,7 @@ def execute(argv: Sequence[str], process_is_fresh: bool = False) -> int:
     started = time.monotonic()  # before the imports, which a time limit must allow for
     try:
         options = parse(argv)
-        pool.process_is_fresh = process_is_fresh
+        process.command = options["command"] if process_is_fresh else None
         code = commands.dispatch(options, started)
         sys.stdout.flush()
         return code

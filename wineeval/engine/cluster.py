@@ -19,6 +19,8 @@ _WAIT_FOR_WORKERS_SECONDS = 60
 
 
 class ClusterPool:
+    is_local = False
+
     def __init__(self, address: str) -> None:
         try:
             self._client = Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)

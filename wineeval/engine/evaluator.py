@@ -134,8 +134,7 @@ class Evaluator:
     def predictors(
         self, setup: Setup, fits: list[TrialId], trains: list[Ints], title: str
     ) -> dict[TrialId, list[Predictor]]:
-        """Each fit on each of these sets of rows. Untimed, they may share the cores."""
-        setup = replace(setup, threads=1 if self.execution.cluster else self.workers)
+        """Each fit on each of these sets of rows."""
         folds = [Fold(-1, number, rows, rows[:1]) for number, rows in enumerate(trains)]
         found = self.probe(setup, fits, folds, lambda fitted, *_: fitted.predictor, title)
         return {trial: [fold.probed for fold in folds] for trial, folds in found.items()}

@@ -92,12 +92,12 @@ class Context:
             self.setup.specs[label].model.warm_up(self.device(label))
             self.warmed.add(label)
 
-    def task(self, trial: TrialId, fold: Fold) -> Task:
+    def task(self, trial: TrialId, fold: Fold, threads: int = 1) -> Task:
         place, params = (fold.repeat, fold.number), self.setup.specs[trial.model].params
         training = Training(
             self.source, place, fold.train, trial.prepare, trial.balance, reseed=fold.reseed
         )
-        return Task(training, params, training.seed(*trial.parts, *place), self.setup.threads)
+        return Task(training, params, training.seed(*trial.parts, *place), threads)
 
 
 @dataclass(frozen=True)
@@ -106,6 +106,7 @@ class FitJob:
 
     units: tuple[Unit, ...]
     cost: float
+    threads: int = 1
 
     @property
     def trials(self) -> list[TrialId]:
@@ -120,7 +121,7 @@ class FitJob:
 
     def run(self, context: Context, emit: Emit) -> None:
         spec = context.setup.specs[self.label]
-        runs = [_FoldRun(context, unit) for unit in self.units]
+        runs = [_FoldRun(context, unit, self.threads) for unit in self.units]
         expected = len(runs) * spec.search.expected_fits(len(context.setup.data.schema.names))
         done, reported = 0, time.monotonic()
 
@@ -147,12 +148,12 @@ class FitJob:
 class _FoldRun:
     """One fold of one trial: its search, if any, and then the fit that is tested."""
 
-    def __init__(self, context: Context, unit: Unit) -> None:
+    def __init__(self, context: Context, unit: Unit, threads: int) -> None:
         self._context, self._setup, self._unit = context, context.setup, unit
         self._fold = context.setup.folds[unit.fold]
         self._search = context.setup.specs[unit.trial.model].search
         self._steps: Generator[list[Request], Any, Any] = self._search.choose(
-            context.task(unit.trial, self._fold), self._fold.test, context.setup.sort
+            context.task(unit.trial, self._fold, threads), self._fold.test, context.setup.sort
         )
         self._chosen: dict[str, Any] | None = None
         self._search_seconds = 0.0

@@ -3,10 +3,11 @@
 import math
 from collections.abc import Collection
 from dataclasses import dataclass, replace
+from itertools import compress
 
 import numpy as np
 
-from wineeval.analysis.uncertainty import Comparison
+from wineeval.analysis.uncertainty import Comparison, paired_with_none
 from wineeval.data.dataset import Dataset
 from wineeval.data.schema import Floats, Ints
 from wineeval.data.shuffle import seed_for
@@ -119,22 +120,13 @@ class Standings:
 def idle_balancings(compared: Comparison) -> set[str]:
     """Those that gain nothing clear on average. Where some of the models that tried one may be the
     best, only they count: its calibration alone can mend a poor model's probabilities."""
-    trials = {trial.id: trial for trial in compared.trials}
-    contenders = {
-        trial for trial, behind in zip(trials, compared.behind, strict=True) if not behind
-    }
+    contenders = {trial.id for trial in compress(compared.trials, ~compared.behind)}
     idle = set()
-    for balance in {trial.balance for trial in trials} - {"none"}:
-        pairs = [
-            (trial, trials[plain])
-            for trial in compared.trials
-            if trial.id.balance == balance
-            and (plain := replace(trial.id, balance="none")) in trials
-        ]
-        if pairs := [p for p in pairs if {p[0].id, p[1].id} & contenders] or pairs:
-            gain, is_clear = compared.gain(pairs, 1)
-            if gain <= 0 or not is_clear:
-                idle.add(balance)
+    for balance, pairs in paired_with_none(compared.trials, "balance").items():
+        telling = [pair for pair in pairs if {trial.id for trial in pair} & contenders]
+        gain, is_clear = compared.gain(telling or pairs, 1)
+        if gain <= 0 or not is_clear:
+            idle.add(balance)
     return idle
 
 

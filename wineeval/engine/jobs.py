@@ -1,5 +1,6 @@
 """Packing folds into jobs, so that a card's stacks are full and no core idles at the end."""
 
+import math
 from collections import defaultdict
 from dataclasses import dataclass, replace
 
@@ -11,6 +12,8 @@ from wineeval.protocol.trial_id import TrialId
 
 # Shorter work is joined, or messages would cost more than fits.
 _LEAST_JOB_SECONDS = 0.15
+# Shorter work gains little from threads, and so does a job that is barely longer than its share.
+_LEAST_SPREAD_SECONDS, _SPREAD_SLACK = 0.3, 0.9
 _WAITING_BYTES = 32 << 20
 _FIT_OVERHEAD_SECONDS = 0.003
 _PREPARING_SECONDS_A_CELL = 8e-8
@@ -43,6 +46,13 @@ def fold_costs(setup: Setup, trials: list[TrialId]) -> dict[TrialId, float]:
         one *= 1 if setup.data.target.classes else spec.model.slower_for_numbers
         costs[trial] = (one + _FIT_OVERHEAD_SECONDS) * spec.search.expected_fits(len(columns))
     return costs
+
+
+def threads_for(setup: Setup, job: FitJob, other_seconds: float, cores: int) -> int:
+    """Enough that it does not outlast the other work, which the remaining cores share."""
+    if not setup.specs[job.label].model.spreads or job.cost < _LEAST_SPREAD_SECONDS:
+        return 1
+    return math.ceil(_SPREAD_SLACK * cores * job.cost / (job.cost + other_seconds))
 
 
 def preparing_seconds(setup: Setup) -> float:

@@ -16,24 +16,20 @@ import cloudpickle
 import psutil
 from loky.backend import get_context
 
+from wineeval import process
 from wineeval.engine.fitting import Work
 from wineeval.engine.memory import give_back
 from wineeval.engine.worker import Ended, Job, Started, serve
 from wineeval.errors import InputError, one_line
-from wineeval.threads import ONE_THREAD
 
 POLL_SECONDS = 0.2
-# Forking saves every worker its imports and shares the arrays, but copies the locks and thread
-# pools of whatever has run. The command line has started none; in other programs only the
-# built-in models, which use one thread, are known to be safe. Python's default, forkserver, would
-# run the caller's script again.
-process_is_fresh = False
 
 
 class Pool(Protocol):
     """Each job's messages end with an `Ended`, after which its slot is free."""
 
     slots: int
+    is_local: bool
 
     def load(self, work: Work) -> None:
         """What the coming jobs are about."""
@@ -48,8 +44,12 @@ class Pool(Protocol):
 
 
 def can_fork(work: Work) -> bool:
-    outside = any(spec.model.outside for spec in work.setup.specs.values())
-    return sys.platform == "linux" and work.device == "cpu" and (process_is_fresh or not outside)
+    """Forking saves every worker its imports and shares the arrays, but copies the locks and thread
+    pools of whatever has run. The command line has started none; in other programs only the
+    built-in models, which use one thread, are known to be safe. Python's default, forkserver, would
+    run the caller's script again."""
+    is_safe = bool(process.command) or not any(s.model.outside for s in work.setup.specs.values())
+    return sys.platform == "linux" and work.device == "cpu" and is_safe
 
 
 def pickled(work: Work | bytes) -> bytes:
@@ -63,6 +63,8 @@ def pickled(work: Work | bytes) -> bytes:
 
 class LocalPool:
     """Forks its workers where that is safe, and otherwise starts them afresh."""
+
+    is_local = True
 
     def __init__(self, slots: int) -> None:
         self.slots = slots
@@ -107,7 +109,7 @@ class _Worker:
         if not self.is_forked:
             # Unlike multiprocessing's spawn, loky does not run the caller's script again.
             self.process = get_context("loky").Process(
-                target=serve, args=arguments, env=dict(ONE_THREAD)
+                target=serve, args=arguments, env=dict(process.ONE_THREAD)
             )
         else:
             self.process = multiprocessing.get_context("fork").Process(target=serve, args=arguments)

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from wineeval.engine.fitting import FitJob, FoldResult, Unit, Work
-from wineeval.engine.jobs import fold_costs, pack
+from wineeval.engine.jobs import fold_costs, pack, threads_for
 from wineeval.engine.pool import Pool
 from wineeval.engine.worker import Ended
 from wineeval.models.model import Progress
@@ -44,7 +44,7 @@ class Schedule:
         timeout: float,
         terms: Terms | None = None,
     ) -> None:
-        self._pool, self._timeout, self._terms = pool, timeout, terms
+        self._setup, self._pool, self._timeout, self._terms = work.setup, pool, timeout, terms
         self._deadline = terms.deadline if terms else math.inf
         self._places = [(fold.repeat, fold.number) for fold in work.setup.folds]
         self._n_folds = len(work.setup.folds)
@@ -91,11 +91,12 @@ class Schedule:
             if slot in self.running and self._stopped.issuperset(self.running[slot].trials):
                 self._pool.cancel(slot)
                 del self.running[slot]
-            while slot not in self.running:
+            while slot not in self.running and self._idle_cores():
                 job = self.queues.next_for(slot)
                 if job is None:
                     break
                 if job := self._undone(job, job.trials):
+                    job = replace(job, threads=self._threads(job))
                     # Dask cannot cancel a job, so it must end by itself soon after the deadline.
                     seconds = sum(self._seconds_left[trial] for trial in job.trials)
                     self._pool.submit(slot, job, min(seconds, left))
@@ -110,12 +111,25 @@ class Schedule:
             self._shares[slot] = message
 
     def share_done(self) -> float:
+        return 1 - self._work_left() / (self._n_folds * sum(self._costs.values()))
+
+    def _idle_cores(self) -> int:
+        return self._pool.slots - sum(job.threads for job in self.running.values())
+
+    def _threads(self, job: FitJob) -> int:
+        """They take the place of other jobs, whose timings a shared core would spoil."""
+        if not self._pool.is_local:
+            return 1
+        others = max(0, self._work_left() - job.cost)
+        return min(threads_for(self._setup, job, others, self._pool.slots), self._idle_cores())
+
+    def _work_left(self) -> float:
         n_folds = self._n_folds
         left = sum(self._costs[trial] * (n_folds - len(done)) for trial, done in self._open.items())
         for slot, job in self.running.items():
             undone = self._undone(job, job.trials)
             left -= max(0, (undone.cost if undone else 0) - job.cost * (1 - self._shares[slot]))
-        return 1 - left / (n_folds * sum(self._costs.values()))
+        return left
 
     def _undone(self, job: FitJob, trials: list[TrialId]) -> FitJob | None:
         wanted = self._open.keys() & trials

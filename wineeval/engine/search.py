@@ -74,7 +74,9 @@ class Search:
             scores = yield from contest.scores([(columns, params | c) for c in self.candidates])
             chosen["chosen"] = self.candidates[int(scores.argmax())]
             params = params | chosen["chosen"]
-        return Task(replace(task.training, columns=columns), params, task.seed), chosen
+        return replace(
+            task, training=replace(task.training, columns=columns), params=params
+        ), chosen
 
 
 @dataclass(frozen=True)
@@ -87,8 +89,9 @@ class _Contest:
         self, tries: list[tuple[Columns, Params]]
     ) -> Generator[list[Request], list[Output], Floats]:
         """Of each try's pooled inner predictions, signed so that more is better."""
+        threads = self.task.threads
         outputs = yield [
-            (Task(replace(training, columns=columns), params, self._seed(training)), rows)
+            (Task(replace(training, columns=columns), params, self._seed(training), threads), rows)
             for training, rows in self.splits
             for columns, params in tries
         ]

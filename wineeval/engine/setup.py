@@ -45,7 +45,7 @@ class Supplied:
 
 @dataclass(frozen=True)
 class Setup:
-    """All that is settled before any fit. `specs` are by label. `threads` are for each fit."""
+    """All that is settled before any fit. `specs` are by label."""
 
     experiment: Experiment
     data: Dataset
@@ -54,7 +54,6 @@ class Setup:
     trials: list[TrialId]
     metrics: list[Metric]
     sort: Metric
-    threads: int = 1
 
     def derivation(self, trial: TrialId) -> Derivation:
         spec, unbalanced = self.specs[trial.model], replace(trial, balance="none")

@@ -20,7 +20,7 @@ from wineeval.engine.fitting import Context, Emit, Work
 from wineeval.engine.memory import give_back
 from wineeval.errors import one_line
 from wineeval.models.model import Skipped
-from wineeval.threads import ONE_THREAD
+from wineeval.process import ONE_THREAD
 
 _PR_SET_PDEATHSIG = 1
 

@@ -81,6 +81,7 @@ class EstimatorModel(Model):
             data.target,
             lambda y: self.train(estimator, sample.x, y, sample.weight, device),
             self.by_argmax,
+            task.threads,
         )
 
     def train(self, estimator: Any, x: Any, y: Values, weight: Any, device: str) -> Any:

@@ -13,6 +13,7 @@ from wineeval.data.schema import Floats, Ints
 from wineeval.data.target import Values
 from wineeval.models.estimator import EstimatorModel
 from wineeval.models.model import Task
+from wineeval.models.plain.trees import Trees
 
 # With any of these set, the library does it all.
 _UNUSUAL = ("class_weight", "max_samples", "monotonic_cst", "oob_score", "categorical_features")
@@ -22,6 +23,7 @@ _LARGEST_SEED = np.iinfo(np.int32).max
 @dataclass(frozen=True)
 class ForestModel(EstimatorModel):
     is_a_mean: bool = True
+    spreads: bool = True
     slower_for_numbers: float = 2.5  # each split then tries every column
 
     def train(self, estimator: Any, x: Any, y: Values, weight: Any, device: str) -> Any:
@@ -62,7 +64,6 @@ class ForestModel(EstimatorModel):
     def settle(
         self, estimator: Any, task: Task, present: Ints, labels: list[Any] | None = None
     ) -> None:
-        """Threads change no tree."""
         super().settle(estimator, task, present, labels)
         estimator.set_params(n_jobs=task.threads)
 
@@ -83,6 +84,10 @@ class Grove:
 
     estimators_: list[Any]
     n_features_in_: int
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """It leaves its worker in its plain form, which is a third of the size."""
+        return Trees, (*vars(Trees.of(self)).values(),)
 
     def predict(self, x: Floats) -> Floats:
         return self.predict_proba(x)[:, 0]

@@ -21,7 +21,7 @@ class Skipped(Exception):
 
 @dataclass(frozen=True)
 class Task:
-    """One fit. It holds no test row. It may use more `threads` than one where it is not timed."""
+    """One fit. It holds no test row. Only a model that `spreads` gets more `threads` than one."""
 
     training: Training
     params: Params
@@ -52,7 +52,7 @@ class Model:
     runs only when named. `space` holds the values that tuning tries. A model that is not
     `balanced` is fitted on the rows as they are, whatever the balancing. One that `blends` is
     never fitted: it is a weighted mean of the run's other models. One that `is_a_mean` averages
-    many random fits of its own.
+    many random fits of its own. One that `spreads` gives the same fit on any number of threads.
     """
 
     summary: str
@@ -70,6 +70,7 @@ class Model:
     balanced: bool = True
     blends: bool = False
     is_a_mean: bool = False
+    spreads: bool = False
 
     def unsuited(self, target: Target, balance: str) -> str | None:
         """Why it cannot run on this target under this balancing, if it cannot."""
@@ -105,14 +106,20 @@ class Model:
 
 
 def fit_sample(
-    sample: Sample, target: Target, train: Callable[[Values], Any], by_argmax: bool = True
+    sample: Sample,
+    target: Target,
+    train: Callable[[Values], Any],
+    by_argmax: bool = True,
+    threads: int = 1,
 ) -> Fitted:
-    """Time `train(y)`, where the classes that the sample holds are numbered from 0."""
+    """Time `train(y)`, where the classes that the sample holds are numbered from 0. The seconds of
+    several `threads` are added up, so that all fits are timed as on one core."""
+    clock = time.process_time if threads > 1 else time.perf_counter
     present, y = np.empty(0, np.int64), sample.y.copy()
     if target.kind == "classify":
         present, y = np.unique(y, return_inverse=True)
-    started = time.perf_counter()
+    started = clock()
     estimator = None if len(present) == 1 else train(y)
-    seconds = time.perf_counter() - started
+    seconds = clock() - started
     predictor = Predictor(estimator, sample.preparer, target.n_classes, present, by_argmax)
     return Fitted(predictor, seconds, sample.y, [sample.note] if sample.note else [])

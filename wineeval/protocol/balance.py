@@ -20,6 +20,8 @@ from wineeval.experiment import Kind
 NEIGHBOURS = 5
 # The search for neighbours is quadratic, so a larger class is searched in random parts.
 MOST_SEARCHED = 4_000
+# In a part with more columns, trying all pairs is quicker than scikit-learn's tree.
+_MOST_COLUMNS_FOR_A_TREE = 6
 
 
 @dataclass(frozen=True)
@@ -122,7 +124,8 @@ def _neighbours(x: Floats, seed: int) -> Ints:
     if len(x) == 1:  # a lone row is its own neighbour, so it is repeated
         return np.zeros((1, 2), np.int64)
     found = np.empty((len(x), min(NEIGHBOURS + 1, len(x))), np.int64)
-    search = NearestNeighbors(n_neighbors=found.shape[1])
+    by_pairs = len(x) > MOST_SEARCHED and x.shape[1] > _MOST_COLUMNS_FOR_A_TREE
+    search = NearestNeighbors(n_neighbors=found.shape[1], algorithm="brute" if by_pairs else "auto")
     for part in np.array_split(shuffled(len(x), seed), -(-len(x) // MOST_SEARCHED)):
         rows = np.sort(part)
         found[rows] = rows[search.fit(x[rows]).kneighbors(x[rows], return_distance=False)]

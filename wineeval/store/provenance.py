@@ -12,10 +12,11 @@ from typing import Any
 import psutil
 from loky import cpu_count
 
+import wineeval
 from wineeval.models.origins import Origins
 
 _LIBRARIES = (
-    *("wineeval", "numpy", "scipy", "pandas"),
+    *("numpy", "scipy", "pandas"),
     *("scikit-learn", "imbalanced-learn", "numba", "torch", "xgboost", "lightgbm"),
 )
 _DISTRIBUTIONS = {"sklearn": "scikit-learn", "imblearn": "imbalanced-learn"}
@@ -25,7 +26,7 @@ def provenance(
     jobs: int, origins: Origins | None = None, card: str | None = None
 ) -> dict[str, Any]:
     """`origins` are those of the user's own models."""
-    versions = {"python": platform.python_version()}
+    versions = {"python": platform.python_version(), "wineeval": wineeval.__version__}
     for name in _LIBRARIES:
         with suppress(PackageNotFoundError):
             versions[name] = version(name)

@@ -17,11 +17,11 @@ from wineeval.engine.listener import Listener
 from wineeval.errors import InputError
 from wineeval.experiment import WHERE, Execution, Experiment
 from wineeval.models.origins import is_installed
+from wineeval.process import ONE_THREAD
 from wineeval.protocol.trial_id import TrialId
 from wineeval.store.folders import open_run
 from wineeval.store.git import copy_commit, git, repository_root
 from wineeval.store.record import Record
-from wineeval.threads import ONE_THREAD
 
 SAMPLES = 20
 # The commit may hold an earlier wineeval, and each has this function.

@@ -11,7 +11,7 @@ import pytest
 
 from tests.running import ROOT
 from wineeval.models.ann import compiled
-from wineeval.threads import ONE_THREAD
+from wineeval.process import ONE_THREAD
 
 LOAD = "from wineeval.models.ann.trainer import warm_up; warm_up()"
 posix = pytest.mark.skipif(os.name != "posix", reason="needs POSIX")

@@ -92,7 +92,7 @@ def write_model(saved: Saved, path: Path) -> list[str]:
     foreign: set[str] = set()
     with (
         replacing(path) as draft,
-        zipfile.ZipFile(draft, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as file,
+        zipfile.ZipFile(draft, "w", zipfile.ZIP_ZSTANDARD, compresslevel=1) as file,
     ):
         for trial, predictor in ((t, each) for t, own in saved.fits.items() for each in own):
             folder = _folder(len(fits))
@@ -115,7 +115,8 @@ def write_model(saved: Saved, path: Path) -> list[str]:
             "formula": saved.formula.stored(),
             "fits": fits,
         }
-        file.writestr("model.json", to_json(described, open_levels=2))
+        # Zstandard is several times quicker for arrays, but any tool can read what is deflated.
+        file.writestr("model.json", to_json(described, open_levels=2), zipfile.ZIP_DEFLATED)
     return sorted(foreign)
 
 
