@@ -7,14 +7,17 @@ from typing import Any
 
 from wineeval import process
 
-_IMPORTERS = ("sklearn.", "imblearn.")
-_SELDOM_USED = ("scipy.stats", "scipy.interpolate", "scipy.integrate")
+_IMPORTERS = ("sklearn.", "sklearn_compat.", "imblearn.")
+_SELDOM_USED = (
+    *("scipy.stats", "scipy.interpolate", "scipy.integrate"),
+    *("sklearn.utils.estimator_checks", "sklearn.utils._test_common.instance_generator"),
+)
 
 
 @cache
 def imported(reference: str) -> Any:
-    """What "module:name" names. The parts of SciPy that are seldom used would be a third of the
-    wait, so they load when something first uses them."""
+    """What "module:name" names. The parts of SciPy that are seldom used and scikit-learn's test
+    helpers would be half of the wait, so they load when something first uses them."""
     mode, chooser = sys.get_lazy_imports(), sys.get_lazy_imports_filter()
     sys.set_lazy_imports_filter(_can_wait)
     sys.set_lazy_imports("all")

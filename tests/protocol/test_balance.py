@@ -57,6 +57,14 @@ def test_smote_searches_a_large_class_in_parts(monkeypatch):
     assert recipe.note == "SMOTE sought neighbours in parts of 100 rows"
 
 
+def test_a_wide_part_has_the_neighbours_that_a_tree_finds(monkeypatch):
+    monkeypatch.setattr("wineeval.protocol.balance.MOST_SEARCHED", 100)
+    x, y = np.random.default_rng(0).random((1000, 9)), (np.arange(1000) % 3 == 0) * 1
+    by_pairs = BALANCINGS["smote"].recipe(x, y, 0)
+    monkeypatch.setattr("wineeval.protocol.balance._MOST_COLUMNS_FOR_A_TREE", 9)
+    np.testing.assert_array_equal(by_pairs.partner, BALANCINGS["smote"].recipe(x, y, 0).partner)
+
+
 def test_smote_repeats_a_lone_row_and_moves_between_two():
     data = load(noise(["lone", "pair", "pair"] + ["usual"] * 20))
     sample = training(data, balance="smote").sample("raw")

@@ -8,6 +8,7 @@ from typing import Any
 
 from wineeval.engine.fitting import FitJob, FoldResult, Unit, Work
 from wineeval.engine.jobs import fold_costs, pack, threads_for
+from wineeval.engine.memory import give_back
 from wineeval.engine.pool import Pool
 from wineeval.engine.worker import Ended
 from wineeval.models.model import Progress
@@ -76,6 +77,7 @@ class Schedule:
                     progress(self.share_done())
                 while self.finished:
                     yield self.finished.pop(0)
+                    give_back()  # what scoring and storing it took
             while self.running:  # their last word is still on its way
                 for slot, message in self._pool.poll():
                     self.hear(slot, message)

@@ -41,17 +41,17 @@ class Calibration:
         weight = np.ones(len(rows)) if taught.weight is None else taught.weight
         weight = weight * len(rows) / (weight.sum() or 1)
         start, size = np.append(1.0, offsets), len(rows) + 1
+        # The true classes' logits are linear in the point.
+        truths = np.append(weight @ given[taught.truth, rows], np.bincount(taught.truth, weight, k))
 
         def loss(point: Floats) -> tuple[float, Floats]:
             logits = point[0] * given + point[1:, None]
-            logits -= logits.max(axis=0)
-            chances = np.exp(logits)
+            logits -= (highest := logits.max(axis=0))
+            chances = np.exp(logits, out=logits)
             totals = chances.sum(axis=0)
-            value = weight @ (np.log(totals) - logits[taught.truth, rows])
-            chances /= totals
-            chances[taught.truth, rows] -= 1
-            chances *= weight
-            slopes, moved = np.append((chances * given).sum(), chances.sum(axis=1)), point - start
+            value, moved = weight @ (np.log(totals) + highest) - truths @ point, point - start
+            chances *= weight / totals
+            slopes = np.append(np.vdot(chances, given), chances.sum(axis=1)) - truths
             return (value + _DOUBT * moved @ moved / 2) / size, (slopes + _DOUBT * moved) / size
 
         bounds = [_SLOPES, *[(None, None)] * k]

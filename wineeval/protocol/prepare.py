@@ -19,6 +19,7 @@ DATE_PARTS = ("month", "weekday", "hour")
 MICROSECONDS_AN_HOUR = 3.6e9
 # An output this large, and its square, still fit a float32.
 FURTHEST = 1e15
+_CELLS_AT_ONCE = 1 << 16
 
 
 @dataclass(frozen=True)
@@ -75,19 +76,19 @@ class Preparer:
             *(False, bounds, wild, encodings),
         )
         everything = replace(everything, kept=np.arange(len(everything._every_origin())))
-        x = everything._assemble(coded, numbers, gaps, tamed, crossed)
-        del numbers
-        useful = x.min(axis=0) < x.max(axis=0)
+        blocks = everything._blocks(coded, numbers, gaps, tamed, crossed)
+        del coded, gaps, tamed
+        useful = np.concatenate([block.min(axis=0) < block.max(axis=0) for block in blocks])
         if steps.weak is not None and not scaled:  # a wild value would hide a correlation
             useful &= np.isin(everything.origins, cls.learn(data, rows, steps)[0].origins)
         elif steps.weak is not None:
-            strength = np.abs(correlations(x, y, data.target))
+            strength = np.abs(correlations(everything._kept_of(blocks), y, data.target))
             strong = strength >= min(steps.weak, strength.max())
             useful &= np.isin(everything.origins, everything.origins[strong])
         if not useful.any():
-            return replace(everything, kept=np.arange(1), blank=True), np.zeros((len(x), 1))
+            return replace(everything, kept=np.arange(1), blank=True), np.zeros((len(y), 1))
         preparer = replace(everything, kept=np.flatnonzero(useful))
-        return preparer, x if useful.all() else x.take(preparer.kept, axis=1)
+        return preparer, preparer._kept_of(blocks)
 
     def transform(self, coded: Floats) -> Floats:
         if self.blank:
@@ -98,24 +99,26 @@ class Preparer:
         tamed = tame(numbers, self.bounds)
         _unskew(numbers, self.logged, self.powered)
         encoded = [encoding.transform(coded) for encoding in self.encodings]
-        return self._assemble(coded, numbers, gaps, tamed, encoded)
+        return self._kept_of(self._blocks(coded, numbers, gaps, tamed, encoded))
 
-    def _assemble(
+    def _blocks(
         self, coded: Floats, numbers: Floats, gaps: Values, tamed: Values, encoded: list[Floats]
-    ) -> Floats:
-        """The kept outputs, always in C order: layout changes rounding. Uses up `numbers`."""
+    ) -> list[Values]:
+        """Every output, kept or not. Uses up `numbers`."""
         with np.errstate(over="ignore"):
             numbers -= self.centre
             numbers /= self.scale
         np.clip(numbers, -FURTHEST, FURTHEST, out=numbers)
         flags = [gaps[:, self.gappy], tamed[:, self.wild]]
         flags += [_one_hot(coded[:, index], codes) for index, codes in self.levels]
-        x, first = np.empty((len(coded), len(self.kept))), 0
-        for block in (numbers, np.hstack(flags), *encoded):
-            start, end = np.searchsorted(self.kept, [first, first + block.shape[1]])
-            is_whole = end - start == block.shape[1]
-            x[:, start:end] = block if is_whole else block.take(self.kept[start:end] - first, 1)
-            first += block.shape[1]
+        return [numbers, np.hstack(flags), *encoded]
+
+    def _kept_of(self, blocks: list[Values]) -> Floats:
+        """Always in C order: layout changes rounding. In parts, so that no second copy is made."""
+        x = np.empty((len(blocks[0]), len(self.kept)))
+        step = max(1, _CELLS_AT_ONCE // sum(block.shape[1] for block in blocks))
+        for rows in (slice(start, start + step) for start in range(0, len(x), step)):
+            x[rows] = np.hstack([block[rows] for block in blocks]).take(self.kept, axis=1)
         return x
 
     @property
