@@ -24,6 +24,14 @@ def test_importance_is_measured_on_held_out_rows_and_by_whole_columns():
     assert found["importance"][1:].abs().max() < 0.04
 
 
+def test_a_large_tables_curve_takes_the_last_folds_and_says_so(red_run, monkeypatch, cli):
+    monkeypatch.setattr("wineeval.engine.importance.ROWS_FOR_A_CURVE", 200)
+    curve = explain(red_run, trial="tree/prior", show="curve")["curve"]
+    [trial] = (trial for trial in red_run.trials if trial.name == "tree/prior")
+    assert curve["test"].iloc[-1] == pytest.approx(trial.scores["macro_f1"].folds[-1], abs=1e-6)
+    assert "On 1 fold, with 3" in cli("explain --trial tree/prior --show curve", red_run.path).out
+
+
 def test_the_learning_curve_ends_at_the_runs_own_score(red_run):
     curve = explain(red_run, trial="tree/prior", show="curve")["curve"]
     assert curve["rows"].tolist()[:2] == [13, 128]

@@ -62,6 +62,8 @@ CASES = [
 ]
 LARGE = [
     Case("common/casp", "rmse", 40_000, False),
+    Case("AER/CPSSW8", "rmse", 50_000, False),
+    Case("common/fars", "log_loss", 50_000, False, ("HISPANIC_ORIGIN", "RACE")),
     Case("carData/MplsStops", "roc_auc", 40_000, False, ("idNum", "date", "vehicleSearch")),
 ]
 

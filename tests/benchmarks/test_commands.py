@@ -64,6 +64,8 @@ def test_every_command(table):
     print(f"\n{table}")
     for name, (words, call) in COMMANDS.items():
         quiet = name not in ("report", "predict")
+        if table == "500,000 rows":  # where SMOTE would make a million
+            words, call = (each.replace("none,smote", "none") for each in (words, call))
         line = with_memory(sys.executable, "-m", "bench", *words.split(), *["--quiet"] * quiet)
         python = with_memory(
             sys.executable, "-c", f"import wineeval; wineeval.{call}{', quiet=True' * quiet})"

@@ -27,6 +27,7 @@ SCENARIOS = {
     "race, 2 classes, 300 rows": (300, TWO | RACE),
     "race, blend, 6 classes, 1,600 rows": (1600, CLASSES | BLENDED | RACE),
     "race, blend, regression, 400 rows": (400, NUMBER | RACE),
+    "race, every balancing, 600 rows": (600, TWO | AUC | RACE | {"balance": None}),
     "race, noise, 300 rows": (300, TWO | AUC | RACE),
     "race, blend, noise, 300 rows": (300, TWO | BLENDED | AUC | RACE),
 }

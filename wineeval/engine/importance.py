@@ -21,6 +21,8 @@ from wineeval.protocol.trial_id import TrialId
 
 SHUFFLES = 5
 MOST_ROWS = 2000
+# A curve fits each fold eleven times, and more test rows than this would hardly steady it.
+ROWS_FOR_A_CURVE = 50_000
 SHARES = (0.01, *(tenths / 10 for tenths in range(1, 11)))
 _CELLS_AT_ONCE = 4_000_000
 
@@ -43,11 +45,19 @@ def permutation_importance(
     return frame.sort_values("importance", ascending=False, kind="stable", ignore_index=True)
 
 
+def curve_folds(setup: Setup) -> list[Fold]:
+    """The last folds of the first repeat that have enough test rows between them."""
+    folds = _first_repeat(setup)
+    while sum(len(fold.test) for fold in folds[1:]) >= ROWS_FOR_A_CURVE:
+        folds = folds[1:]
+    return folds
+
+
 def learning_curve(
     evaluator: Evaluator, setup: Setup, formula: Formula, metric: Metric
 ) -> pd.DataFrame:
     """Scores and times on nested shares of each fold's training rows."""
-    data, outer = setup.data, _first_repeat(setup)
+    data, outer = setup.data, curve_folds(setup)
     orders = [_by_turns(data, fold.train) for fold in outer]
     # A tiny share may have too few groups for inner folds, or fewer rows than a model needs.
     shares = [s for s in SHARES if s == 1 or s * min(map(len, orders)) >= 10]

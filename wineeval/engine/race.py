@@ -38,6 +38,7 @@ class Race:
         self._out: dict[TrialId, Trial] = {}
         self._sure: TrialId | None = None
         self._earlier: dict[TrialId, float] = {}
+        self._scored: dict[TrialId, Trial] = {}  # in this heat
 
     def run(
         self, trials: list[TrialId], known: Iterable[Result], with_heats: bool = True
@@ -56,6 +57,7 @@ class Race:
         heats = plan_heats(setup) if with_heats else []
         for number, heat in enumerate(heats):
             if len(self._fits) > 1 and (end := self._timetable.end_of_heat(len(heats) - number)):
+                self._scored = {}
                 if not number and setup.sort.needs_scores and not setup.experiment.balance:
                     self._try_balancings(heat, end)
                 self._hold(
@@ -149,16 +151,19 @@ class Race:
         self, heat: Heat, trials: list[TrialId], answers: dict[TrialId, Output]
     ) -> Comparison | None:
         setup = self._on(heat)
-        scorer, metric, scored = Scorer(setup), setup.sort, []
+        scorer, metric, known = Scorer(setup), setup.sort, self._scored
+        trials = [trial for trial in trials if fitted_trial(trial) in answers]
         for trial in trials:
-            if (fit := fitted_trial(trial)) in answers:
+            if trial not in known:
+                fit = fitted_trial(trial)
                 # With no rows to learn from, a rule only undoes its balancing.
                 untaught = self._lesson(heat, {fit: answers[fit]}, slice(0))
                 try:
                     output = setup.derivation(trial).learn(untaught).apply(answers.__getitem__)
                 except Underivable:
                     continue
-                scored.append(scorer.scored(scorer.unscored(trial, "ok", ""), output).trial)
+                known[trial] = scorer.scored(scorer.unscored(trial, "ok", ""), output).trial
+        scored = [known[trial] for trial in trials if trial in known]
         return Comparison.of_trials(scored, metric.name, metric.sign, self._data)
 
     def _standings(

@@ -10,8 +10,19 @@ from wineeval.analysis.leaderboard import with_decisions
 from wineeval.engine.rules_and_coefficients import Tree
 from wineeval.engine.shortcuts import Audit
 from wineeval.report.axes import BLUE, GREY, RED, bars, label
-from wineeval.report.blocks import Block, Heading, Notes, Plot, Table, percent, short, signed
+from wineeval.report.blocks import (
+    Block,
+    Heading,
+    Notes,
+    Paragraph,
+    Plot,
+    Table,
+    percent,
+    short,
+    signed,
+)
 from wineeval.report.report import Report
+from wineeval.wording import counted
 from wineeval.wording import figure as shown
 
 _MOST_FEATURES = 25
@@ -33,7 +44,9 @@ def importance_blocks(trial: str, metric: str, table: pd.DataFrame) -> list[Bloc
     ]
 
 
-def curve_blocks(trial: str, metric: str, table: pd.DataFrame) -> list[Block]:
+def curve_blocks(trial: str, metric: str, table: pd.DataFrame, tested: list[int]) -> list[Block]:
+    """`tested` counts the test rows of each fold that it used."""
+
     def draw(figure: Any) -> None:
         panels = zip(
             figure.subplots(1, 2), (("train", "test"), ("fit_s", "predict_s")), strict=True
@@ -48,6 +61,7 @@ def curve_blocks(trial: str, metric: str, table: pd.DataFrame) -> list[Block]:
 
     return [
         Heading(f"Learning curve of {trial}: {metric}"),
+        Paragraph(f"On {counted(len(tested), 'fold')}, with {counted(sum(tested), 'test row')}."),
         Table.of(table, {"share": percent, "fit_s": short, "predict_s": short}),
         Plot("learning-curve", f"Learning curve of {trial}.", draw, (9, 3.4)),
     ]
