@@ -1,6 +1,7 @@
-"""A long forest takes the cores that would otherwise idle."""
+"""A long forest takes the cores that would otherwise idle, and nothing else takes any."""
 
 import pytest
+from threadpoolctl import threadpool_info, threadpool_limits
 
 from wineeval.engine import jobs
 from wineeval.engine.evaluator import Evaluator
@@ -42,9 +43,10 @@ def test_other_models_and_a_clusters_jobs_have_one_thread():
     assert {threads for _, threads in first_jobs(Recorder(16, is_local=False))} == {1}
 
 
-def test_threads_change_no_answer(monkeypatch):
+@pytest.mark.parametrize("settings", [{}, {"forest.max_samples": 0.5, "forest.max_depth": 6}])
+def test_threads_change_no_answer(monkeypatch, settings):
     monkeypatch.setattr(jobs, "_LEAST_SPREAD_SECONDS", 0)
-    experiment = Experiment(models="forest,extra-trees,tree", balance="none,smote", holdout=0.2)
+    experiment = Experiment(models="forest,tree", balance="none", holdout=0.2, set=settings)
     setup, submit, seen = resolve(experiment, Supplied()), LocalPool.submit, set()
 
     def noted(pool, slot, job, seconds):
@@ -59,3 +61,13 @@ def test_threads_change_no_answer(monkeypatch):
     monkeypatch.setattr(LocalPool, "submit", noted)
     assert digests(1) == digests(6)
     assert max(seen) > 1
+
+
+def test_the_callers_blas_has_one_thread_during_the_work_and_its_own_after():
+    def threads():
+        return {each["num_threads"] for each in threadpool_info() if each["user_api"] == "blas"}
+
+    with threadpool_limits(2, "blas"):
+        with Evaluator(Execution(), Listener()):
+            assert threads() == {1}
+        assert threads() == {2}

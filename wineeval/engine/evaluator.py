@@ -11,6 +11,7 @@ from typing import Any, Self
 
 import numpy as np
 from loky import cpu_count
+from threadpoolctl import threadpool_limits
 
 from wineeval.data.schema import Ints
 from wineeval.engine.fitting import Context, Emit, FoldResult, Probe, Work
@@ -44,9 +45,13 @@ class Evaluator:
         self._card: str | None = None
 
     def __enter__(self) -> Self:
+        # This process scores while the workers fit, and its idle BLAS threads would spin on their
+        # cores.
+        self._limits = threadpool_limits(1, "blas")
         return self
 
     def __exit__(self, *error: object) -> None:
+        self._limits.restore_original_limits()
         if "_pool" in vars(self):
             vars(self).pop("_pool").close()
 

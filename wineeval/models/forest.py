@@ -31,7 +31,8 @@ class ForestModel(EstimatorModel):
         takes longer than growing it."""
         settings = estimator.get_params()
         if any(settings.get(name) for name in _UNUSUAL) or settings["criterion"] == "poisson":
-            return super().train(estimator, x, y, weight, device)
+            # Its threads would add up the trees' answers in any order, which changes the rounding.
+            return super().train(estimator, x, y, weight, device).set_params(n_jobs=None)
         shared = {k: settings[k] for k in estimator.estimator_params if k != "random_state"}
         size, is_exact = len(y), estimator.bootstrap or weight is None
         same = _copies(x, y) if is_exact and _counts_no_rows(settings, y) else np.arange(size)

@@ -51,7 +51,7 @@ class Calibration:
             totals = chances.sum(axis=0)
             value, moved = weight @ (np.log(totals) + highest) - truths @ point, point - start
             chances *= weight / totals
-            slopes = np.append(np.vdot(chances, given), chances.sum(axis=1)) - truths
+            slopes = np.append((chances * given).sum(), chances.sum(axis=1)) - truths
             return (value + _DOUBT * moved @ moved / 2) / size, (slopes + _DOUBT * moved) / size
 
         bounds = [_SLOPES, *[(None, None)] * k]
