@@ -12,11 +12,10 @@ from typing import Any
 import psutil
 from loky import cpu_count
 
-import wineeval
 from wineeval.models.origins import Origins
 
 _LIBRARIES = (
-    *("numpy", "scipy", "pandas"),
+    *("wineeval", "numpy", "scipy", "pandas"),
     *("scikit-learn", "imbalanced-learn", "numba", "torch", "xgboost", "lightgbm"),
 )
 _DISTRIBUTIONS = {"sklearn": "scikit-learn", "imblearn": "imbalanced-learn"}
@@ -26,7 +25,7 @@ def provenance(
     jobs: int, origins: Origins | None = None, card: str | None = None
 ) -> dict[str, Any]:
     """`origins` are those of the user's own models."""
-    versions = {"python": platform.python_version(), "wineeval": wineeval.__version__}
+    versions = {"python": platform.python_version()}
     for name in _LIBRARIES:
         with suppress(PackageNotFoundError):
             versions[name] = version(name)
