@@ -1,5 +1,8 @@
 """Honest, fast model comparison on tables. docs/python.md describes these names."""
 
+from wineeval.release import __version__ as __version__
+
+# isort: split
 # Lazy, so that `--help` does not wait for pandas.
 lazy from wineeval.errors import InputError
 lazy from wineeval.models.ann.estimators import AnnClassifier, AnnRegressor
@@ -21,7 +24,6 @@ lazy from wineeval.workflows.study import run_study
 lazy from wineeval.workflows.suite import run_suite
 lazy from wineeval.workflows.throughput import throughput
 
-__version__ = "0.2.0"
 __all__ = [
     "AnnClassifier",
     "AnnRegressor",

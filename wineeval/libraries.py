@@ -17,7 +17,7 @@ _SELDOM_USED = (
 @cache
 def imported(reference: str) -> Any:
     """What "module:name" names. The parts of SciPy that are seldom used and scikit-learn's test
-    helpers would be half of the wait, so they load when something first uses them."""
+    helpers are slow to import, so they load when something first uses them."""
     mode, chooser = sys.get_lazy_imports(), sys.get_lazy_imports_filter()
     sys.set_lazy_imports_filter(_can_wait)
     sys.set_lazy_imports("all")

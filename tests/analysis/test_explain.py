@@ -29,6 +29,7 @@ def test_a_large_tables_curve_takes_the_last_folds_and_says_so(red_run, monkeypa
     curve = explain(red_run, trial="tree/prior", show="curve")["curve"]
     [trial] = (trial for trial in red_run.trials if trial.name == "tree/prior")
     assert curve["test"].iloc[-1] == pytest.approx(trial.scores["macro_f1"].folds[-1], abs=1e-6)
+    assert set(curve["folds"]) == {1}
     assert "On 1 fold, with 3" in cli("explain --trial tree/prior --show curve", red_run.path).out
 
 

@@ -12,9 +12,9 @@ from tests.benchmarks.timing import bench, seconds, with_memory
 from tests.protocol.tables import mixed
 
 MODELS = "ann4,tree,logistic,best-subset"
-RUN = f"'t.csv', models='{MODELS}', balance='none,smote'"
+RUN = f"'t.csv', models='{MODELS}', balance='{{balance}}'"
 COMMANDS = {
-    "run": (f"run t.csv --models {MODELS} --balance none,smote --out a", f"evaluate({RUN}"),
+    "run": (f"run t.csv --models {MODELS} --balance {{balance}} --out a", f"evaluate({RUN}"),
     "--tune": (
         "run t.csv --models ann4,tree --balance none --tune --budget 3",
         "evaluate('t.csv', models='ann4,tree', balance='none', tune=True, budget=3",
@@ -50,22 +50,22 @@ def shops(rows, count):
 
 
 TABLES = {
-    "200 rows": lambda: wine_like(200),
-    "500,000 rows": lambda: wine_like(500_000),
-    "500 columns": lambda: blobs(600, 500, 3),
-    "50 classes": lambda: blobs(2500, 11, 50),
-    "5,000 categories": lambda: shops(20_000, 5000),
+    "200 rows": (lambda: wine_like(200), "none,smote"),
+    "500,000 rows": (lambda: wine_like(500_000), "none"),  # SMOTE would make a million
+    "500 columns": (lambda: blobs(600, 500, 3), "none,smote"),
+    "50 classes": (lambda: blobs(2500, 11, 50), "none,smote"),
+    "5,000 categories": (lambda: shops(20_000, 5000), "none,smote"),
 }
 
 
 @pytest.mark.parametrize("table", TABLES)
 def test_every_command(table):
-    TABLES[table]().to_csv("t.csv", index=False)
+    make, balance = TABLES[table]
+    make().to_csv("t.csv", index=False)
     print(f"\n{table}")
     for name, (words, call) in COMMANDS.items():
         quiet = name not in ("report", "predict")
-        if table == "500,000 rows":  # where SMOTE would make a million
-            words, call = (each.replace("none,smote", "none") for each in (words, call))
+        words, call = (each.format(balance=balance) for each in (words, call))
         line = with_memory(sys.executable, "-m", "bench", *words.split(), *["--quiet"] * quiet)
         python = with_memory(
             sys.executable, "-c", f"import wineeval; wineeval.{call}{', quiet=True' * quiet})"

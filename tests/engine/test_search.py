@@ -5,6 +5,7 @@ from sklearn.model_selection import ParameterGrid
 from tests.protocol.tables import noise
 from tests.running import evaluate, scores, trials
 from wineeval import InputError
+from wineeval.engine import search
 from wineeval.engine.search import make_candidates
 from wineeval.experiment import Experiment
 
@@ -32,7 +33,7 @@ def test_tuning_finds_what_fits_reports_it_and_counts_its_time(cli):
         "tree"
     ].fits
     assert all(
-        0 < search < whole for search, whole in zip(fits["search_s"], fits["fit_s"], strict=True)
+        0 < part < whole for part, whole in zip(fits["search_s"], fits["fit_s"], strict=True)
     )
 
 
@@ -51,6 +52,16 @@ def test_subset_search_finds_the_columns_that_matter(columns, says):
     trial = trials(evaluate(table, models="gnb+subsets"))["gnb+subsets"]
     assert all({"x1", "x3"} <= set(chosen) and len(chosen) < 7 for chosen in trial.fits["features"])
     assert trial.note.partition(" ")[0] == says
+
+
+@pytest.mark.parametrize("sort", ["accuracy", "log_loss"])
+def test_a_search_in_parts_chooses_the_same(sort, monkeypatch):
+    table = noise(np.zeros(200), 5)
+    table["y"] = table["x1"] + table["x3"] > np.random.default_rng(1).normal(size=200)
+    options = {"models": "gnb+subsets,tree+tune", "balance": "none", "sort": sort}
+    whole = evaluate(table, **options)
+    monkeypatch.setattr(search, "_ANSWERS_AT_ONCE", 1000)
+    assert evaluate(table, **options).predictions().equals(whole.predictions())
 
 
 def test_nothing_is_found_in_pure_noise():

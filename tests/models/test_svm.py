@@ -2,6 +2,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from sklearn.metrics.pairwise import rbf_kernel
 from sklearn.svm import SVC, SVR
 
 from tests.protocol.tables import noise
@@ -26,6 +27,12 @@ def test_it_classifies_as_scikit_learn_does(classes, gamma, cells, monkeypatch):
     codes, decisions = ours.codes_and_decisions(new)
     np.testing.assert_array_equal(codes, theirs.predict(new))
     np.testing.assert_allclose(decisions.squeeze(), theirs.decision_function(new), atol=1e-5)
+
+
+def test_a_kernel_in_mirrored_blocks_is_scikit_learns():
+    x = np.random.default_rng(0).normal(size=(1234, 4))
+    np.testing.assert_allclose(svm.rbf(x, x, 0.3), rbf_kernel(x, gamma=0.3), atol=1e-12)
+    np.testing.assert_allclose(svm.rbf(x, x[:700], 0.3), rbf_kernel(x, x[:700], 0.3), atol=1e-12)
 
 
 @pytest.mark.parametrize("kernel", ["rbf", "linear"])

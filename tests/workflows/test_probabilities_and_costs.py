@@ -1,6 +1,8 @@
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.optimize import minimize
+from scipy.special import log_softmax
 from sklearn.base import clone
 from sklearn.calibration import calibration_curve
 from sklearn.linear_model import LogisticRegression
@@ -44,6 +46,25 @@ def test_calibration_is_a_logistic_regression_on_the_scores(monkeypatch):
         monkeypatch.setattr(calibration, "MOST_CELLS", cells)
         found = calibration.Calibration.learn(outcome, np.zeros(2)).apply(outcome.output)
         np.testing.assert_allclose(found.scores, expected.predict_proba(logit[:, None]), atol=slack)
+
+
+@pytest.mark.parametrize("seed", range(24))
+def test_calibration_reaches_the_least_loss_from_any_scores(seed):
+    random = np.random.default_rng(seed)
+    k, rows = random.choice([2, 3, 12]), random.choice([0, 3, 40, 2000])
+    truth, start = random.integers(0, k, rows), np.append(1, random.normal(size=k))
+    given = random.normal(size=(rows, k)) + random.choice([-2, 0, 2, 9]) * np.eye(k)[truth]
+    given = (given * random.choice([0, 0.01, 1, 900])).clip(-1000, 1000)
+    taught = Outcome.of(Target("y", "classify", list(range(k))), truth, Output(truth, given))
+
+    def loss(point):
+        chances = log_softmax(point[0] * given + point[1:], axis=1)
+        return -chances[np.arange(rows), truth].sum() + ((point - start) ** 2).sum() / 2
+
+    found = calibration.Calibration.learn(taught, start[1:])
+    point, bounds = np.append(found.slope, found.offsets), [(1e-3, 50), *[(None, None)] * k]
+    assert 1e-3 <= found.slope <= 50
+    assert loss(point) < minimize(loss, point, method="Powell", bounds=bounds).fun + 0.02
 
 
 @pytest.mark.parametrize("split", [{}, {"holdout": 0.3}])

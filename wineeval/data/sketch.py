@@ -13,6 +13,7 @@ import numpy as np
 from wineeval.data.dataset import Dataset
 from wineeval.data.schema import Floats
 from wineeval.data.shuffle import Hashes, mix, seed_for
+from wineeval.data.slices import slices
 
 COUNTERS = 512
 # The standard error of `differing_rows`, as a share of it.
@@ -42,13 +43,12 @@ def _row_hashes(data: Dataset) -> Hashes:
     salts = mix(np.array([seed_for("column", column.name) for column in columns], np.uint64))
     labels = {i: _of_labels(columns[i].levels) for i in data.schema.indices("text")}
     hashes = mix(_of_labels(classes)[data.y] if classes else _of_numbers(data.y))
-    step = max(1, _BLOCK_CELLS // len(columns))
-    for start in range(0, len(hashes), step):
-        block = data.x[start : start + step]
+    for rows in slices(len(hashes), _BLOCK_CELLS, len(columns)):
+        block = data.x[rows]
         cells = _of_numbers(block)
         for index, hashed in labels.items():
             cells[:, index] = hashed[block[:, index].astype(np.int64)]
-        hashes[start : start + step] += mix(cells + salts).sum(axis=1)
+        hashes[rows] += mix(cells + salts).sum(axis=1)
     return hashes
 
 

@@ -2,10 +2,11 @@
 
 import math
 import sys
-from collections.abc import Generator, Iterable
+from collections.abc import Callable, Generator, Iterable
 from contextlib import closing, suppress
 from dataclasses import replace
 from functools import cached_property
+from operator import attrgetter
 from pathlib import Path
 from typing import Any, Self
 
@@ -23,7 +24,7 @@ from wineeval.engine.setup import Setup
 from wineeval.engine.worker import Ended, Job
 from wineeval.errors import InputError
 from wineeval.experiment import Execution
-from wineeval.models.model import Progress
+from wineeval.models.model import Fitted, Progress
 from wineeval.models.predictor import Predictor
 from wineeval.models.registry import MODELS
 from wineeval.protocol.cross_fitting import Inner, inner_folds
@@ -137,17 +138,23 @@ class Evaluator:
         return {trial: found[trial] for trial in fits}
 
     def predictors(
-        self, setup: Setup, fits: list[TrialId], trains: list[Ints], title: str
+        self,
+        setup: Setup,
+        fits: list[TrialId],
+        trains: list[Ints],
+        title: str,
+        kept: Callable[[Fitted], Predictor],
     ) -> dict[TrialId, list[Predictor]]:
-        """Each fit on each of these sets of rows."""
+        """Each fit on each of these sets of rows. `kept` runs in the worker."""
         folds = [Fold(-1, number, rows, rows[:1]) for number, rows in enumerate(trains)]
-        found = self.probe(setup, fits, folds, lambda fitted, *_: fitted.predictor, title)
+        found = self.probe(setup, fits, folds, lambda fitted, *_: kept(fitted), title)
         return {trial: [fold.probed for fold in folds] for trial, folds in found.items()}
 
     def on_all_rows(self, setup: Setup, trial: TrialId) -> Predictor:
         """The model behind a trial of one fit."""
         [fit], rows = setup.derivation(trial).sources, np.arange(len(setup.data.y))
-        return self.predictors(setup, [fit], [rows], f"{trial.model} on all rows")[fit][0]
+        title = f"{trial.model} on all rows"
+        return self.predictors(setup, [fit], [rows], title, attrgetter("predictor"))[fit][0]
 
     def ask(self, work: Work, job: Job, seconds: float = math.inf) -> Any:
         """The one message of a job, or how it ended without any."""

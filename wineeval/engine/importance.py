@@ -9,6 +9,7 @@ import pandas as pd
 from wineeval.data.dataset import Dataset
 from wineeval.data.schema import Ints
 from wineeval.data.shuffle import seed_for, shuffled
+from wineeval.data.slices import slices
 from wineeval.engine.evaluator import Evaluator
 from wineeval.engine.fitting import FoldResult
 from wineeval.engine.setup import Setup
@@ -45,7 +46,7 @@ def permutation_importance(
     return frame.sort_values("importance", ascending=False, kind="stable", ignore_index=True)
 
 
-def curve_folds(setup: Setup) -> list[Fold]:
+def _curve_folds(setup: Setup) -> list[Fold]:
     """The last folds of the first repeat that have enough test rows between them."""
     folds = _first_repeat(setup)
     while sum(len(fold.test) for fold in folds[1:]) >= ROWS_FOR_A_CURVE:
@@ -57,7 +58,7 @@ def learning_curve(
     evaluator: Evaluator, setup: Setup, formula: Formula, metric: Metric
 ) -> pd.DataFrame:
     """Scores and times on nested shares of each fold's training rows."""
-    data, outer = setup.data, curve_folds(setup)
+    data, outer = setup.data, _curve_folds(setup)
     orders = [_by_turns(data, fold.train) for fold in outer]
     # A tiny share may have too few groups for inner folds, or fewer rows than a model needs.
     shares = [s for s in SHARES if s == 1 or s * min(map(len, orders)) >= 10]
@@ -89,6 +90,8 @@ def learning_curve(
                     t: sum(np.mean([fold.facts[t] for fold in fit[at]]) for fit in found.values())
                     for t in ("fit_s", "predict_s")
                 },
+                "folds": len(outer),
+                "test_rows": sum(map(len, tested)),
             }
         )
     return pd.DataFrame(rows)
@@ -113,9 +116,7 @@ class _Answers:
         orders = [shuffled(size, seed_for(fold.number, turn)) for turn in range(SHUFFLES)]
         wanted = [(i, t) for i, name in enumerate(names) if name in used for t in range(SHUFFLES)]
         answers = [intact] * (1 + len(names) * SHUFFLES)
-        step = max(1, _CELLS_AT_ONCE // coded.size)
-        for start in range(0, len(wanted), step):
-            batch = wanted[start : start + step]
+        for batch in (wanted[part] for part in slices(len(wanted), _CELLS_AT_ONCE, coded.size)):
             copies, tables = np.tile(coded, (len(batch), 1, 1)), []
             for copy, (column, turn) in zip(copies, batch, strict=True):
                 if column < coded.shape[1]:

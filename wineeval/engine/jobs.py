@@ -48,10 +48,12 @@ def fold_costs(setup: Setup, trials: list[TrialId]) -> dict[TrialId, float]:
     return costs
 
 
-def threads_for(setup: Setup, job: FitJob, other_seconds: float, cores: int) -> int:
+def gains_from_threads(setup: Setup, job: FitJob) -> bool:
+    return setup.specs[job.label].model.is_a_mean and job.cost >= _LEAST_SPREAD_SECONDS
+
+
+def threads_for(job: FitJob, other_seconds: float, cores: int) -> int:
     """Enough that it does not outlast the other work, which the remaining cores share."""
-    if not setup.specs[job.label].model.spreads or job.cost < _LEAST_SPREAD_SECONDS:
-        return 1
     return math.ceil(_SPREAD_SLACK * cores * job.cost / (job.cost + other_seconds))
 
 

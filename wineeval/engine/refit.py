@@ -11,7 +11,9 @@ from wineeval.engine.evaluator import Evaluator
 from wineeval.engine.setup import Setup
 from wineeval.errors import InputError
 from wineeval.experiment import FRAME, Experiment, Reading
+from wineeval.models.model import Fitted
 from wineeval.models.plain.forms import plain_form
+from wineeval.models.predictor import Predictor
 from wineeval.protocol.costs import by_label
 from wineeval.protocol.folds import Fold, k_fold
 from wineeval.protocol.rules import Formula
@@ -64,13 +66,12 @@ def refitted(
     if setup.specs[trial.model].blends and is_small and data.time is None:
         by_folds = [fit for fit in formula.fits() if not setup.specs[fit.model].model.is_a_mean]
     whole, rows = [fit for fit in formula.fits() if fit not in by_folds], np.arange(len(data.y))
-    fits = evaluator.predictors(setup, whole, [rows], f"{trial.model} on all rows")
+    fits = evaluator.predictors(setup, whole, [rows], f"{trial.model} on all rows", _as_saved)
     if by_folds:
         trains = [fold.train for fold in _folds(setup)]
-        fits |= evaluator.predictors(setup, by_folds, trains, f"{trial.model} on each fold")
-    for fit in fits:
-        if not setup.specs[fit.model].model.outside:
-            fits[fit] = [replace(each, estimator=plain_form(each.estimator)) for each in fits[fit]]
+        fits |= evaluator.predictors(
+            setup, by_folds, trains, f"{trial.model} on each fold", _as_saved
+        )
     is_handed = any(predictors[0].handover for predictors in fits.values())
     about = {"trial": trial.name, "data": data.name, "rows": len(data.y), **provenance(1)}
     experiment = _settled(setup)
@@ -80,6 +81,13 @@ def refitted(
         about["columns"] = [column.name for column in data.own.columns]
     about |= {"id": vars(trial), "experiment": asdict(experiment)}
     return Saved(data.schema, data.target, fits, formula, about)
+
+
+def _as_saved(fitted: Fitted) -> Predictor:
+    """Before it leaves its worker, since a forest's plain form is a third of the size."""
+    if fitted.outside:
+        return fitted.predictor
+    return replace(fitted.predictor, estimator=plain_form(fitted.predictor.estimator))
 
 
 def _folds(setup: Setup) -> list[Fold]:

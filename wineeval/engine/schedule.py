@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from wineeval.engine.fitting import FitJob, FoldResult, Unit, Work
-from wineeval.engine.jobs import fold_costs, pack, threads_for
+from wineeval.engine.jobs import fold_costs, gains_from_threads, pack, threads_for
 from wineeval.engine.memory import give_back
 from wineeval.engine.pool import Pool
 from wineeval.engine.worker import Ended
@@ -47,8 +47,6 @@ class Schedule:
     ) -> None:
         self._setup, self._pool, self._timeout, self._terms = work.setup, pool, timeout, terms
         self._deadline = terms.deadline if terms else math.inf
-        self._places = [(fold.repeat, fold.number) for fold in work.setup.folds]
-        self._n_folds = len(work.setup.folds)
         self._costs = fold_costs(work.setup, trials)
         self.queues = pack(work.setup, self._costs, work.device == "cuda")
         if math.isfinite(self._deadline):
@@ -61,8 +59,8 @@ class Schedule:
         self._shares: dict[int, float] = {}
         self._stopped: set[TrialId] = set()
         for trial in trials if terms else ():
-            for index, place in enumerate(self._places):
-                if terms and (kept := terms.kept.get((trial, *place))):
+            for index, fold in enumerate(work.setup.folds):
+                if terms and (kept := terms.kept.get((trial, fold.repeat, fold.number))):
                     self._file(replace(kept, unit=Unit(trial, index)))
 
     def run(self, *watchers: Progress) -> Generator[Finished]:
@@ -77,7 +75,7 @@ class Schedule:
                     progress(self.share_done())
                 while self.finished:
                     yield self.finished.pop(0)
-                    give_back()  # what scoring and storing it took
+                    give_back(self._setup.data)  # what scoring and storing it took
             while self.running:  # their last word is still on its way
                 for slot, message in self._pool.poll():
                     self.hear(slot, message)
@@ -113,20 +111,20 @@ class Schedule:
             self._shares[slot] = message
 
     def share_done(self) -> float:
-        return 1 - self._work_left() / (self._n_folds * sum(self._costs.values()))
+        return 1 - self._work_left() / (len(self._setup.folds) * sum(self._costs.values()))
 
     def _idle_cores(self) -> int:
         return self._pool.slots - sum(job.threads for job in self.running.values())
 
     def _threads(self, job: FitJob) -> int:
         """They take the place of other jobs, whose timings a shared core would spoil."""
-        if not self._pool.is_local:
+        if not self._pool.is_local or not gains_from_threads(self._setup, job):
             return 1
         others = max(0, self._work_left() - job.cost)
-        return min(threads_for(self._setup, job, others, self._pool.slots), self._idle_cores())
+        return min(threads_for(job, others, self._pool.slots), self._idle_cores())
 
     def _work_left(self) -> float:
-        n_folds = self._n_folds
+        n_folds = len(self._setup.folds)
         left = sum(self._costs[trial] * (n_folds - len(done)) for trial, done in self._open.items())
         for slot, job in self.running.items():
             undone = self._undone(job, job.trials)
@@ -146,11 +144,12 @@ class Schedule:
             return
         self._open[trial][fold] = result
         if self._terms:
-            self._terms.kept[trial, *self._places[fold]] = result
+            place = self._setup.folds[fold]
+            self._terms.kept[trial, place.repeat, place.number] = result
         self._seconds_left[trial] -= result.seconds
         if self._seconds_left[trial] < 0:
             self._stop(trial, Ended("timeout"))
-        elif len(self._open[trial]) == self._n_folds:
+        elif len(self._open[trial]) == len(self._setup.folds):
             folds = [result for _, result in sorted(self._open.pop(trial).items())]
             self.finished.append(Finished(trial, folds=folds))
 

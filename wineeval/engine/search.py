@@ -15,6 +15,7 @@ import numpy as np
 
 from wineeval.data.schema import Floats, Ints
 from wineeval.data.shuffle import seed_for
+from wineeval.data.slices import slices
 from wineeval.errors import InputError
 from wineeval.experiment import Experiment
 from wineeval.models.model import Params, Skipped, Task
@@ -25,6 +26,8 @@ from wineeval.protocol.training import Training
 MOST_CANDIDATES = 10_000
 # Stepwise search goes on with the columns that did best alone, so that width costs only once.
 SHORTLIST = 40
+# Numbers that wait to be scored.
+_ANSWERS_AT_ONCE = 16_000_000
 
 Columns = tuple[int, ...] | None
 # A fit, and the rows to predict with it.
@@ -74,9 +77,8 @@ class Search:
             scores = yield from contest.scores([(columns, params | c) for c in self.candidates])
             chosen["chosen"] = self.candidates[int(scores.argmax())]
             params = params | chosen["chosen"]
-        return replace(
-            task, training=replace(task.training, columns=columns), params=params
-        ), chosen
+        training = replace(task.training, columns=columns)
+        return replace(task, training=training, params=params), chosen
 
 
 @dataclass(frozen=True)
@@ -89,6 +91,18 @@ class _Contest:
         self, tries: list[tuple[Columns, Params]]
     ) -> Generator[list[Request], list[Output], Floats]:
         """Of each try's pooled inner predictions, signed so that more is better."""
+        cells = sum(len(rows) for _, rows in self.splits)
+        cells *= 1 + self.task.training.data.target.n_classes * self.metric.needs_scores
+        scores: list[float] = []
+        for part in slices(len(tries), _ANSWERS_AT_ONCE, cells):
+            scores += yield from self._scores_together(tries[part])
+        if np.isnan(scores).all():
+            raise Skipped(f"it has no {self.metric.title} to search by")
+        return np.nan_to_num(scores, nan=-math.inf)
+
+    def _scores_together(
+        self, tries: list[tuple[Columns, Params]]
+    ) -> Generator[list[Request], list[Output], list[float]]:
         threads = self.task.threads
         outputs = yield [
             (Task(replace(training, columns=columns), params, self._seed(training), threads), rows)
@@ -99,10 +113,7 @@ class _Contest:
         tested = [rows for _, rows in self.splits]
         whole = Outcome.pooled(data, tested, outputs[:: len(tries)])
         answers = (Output.joined(outputs[index :: len(tries)]) for index in range(len(tries)))
-        scores = [self.metric.sign * self.metric.compute(replace(whole, output=o)) for o in answers]
-        if np.isnan(scores).all():
-            raise Skipped(f"it has no {self.metric.title} to search by")
-        return np.nan_to_num(scores, nan=-math.inf)
+        return [self.metric.sign * self.metric.compute(replace(whole, output=o)) for o in answers]
 
     def exhaustive(self, n_columns: int) -> Generator[list[Request], list[Output], Columns]:
         every = [c for size in range(n_columns) for c in combinations(range(n_columns), size + 1)]

@@ -78,7 +78,7 @@ def serve(pipe: Connection, work: Work | None, parent: int) -> None:
                 traceback.print_exc()
             ended = Ended("failed", one_line(error))
         emit(ended)
-        give_back()
+        give_back(context.setup.data if context else None)
 
 
 def _limit_threads() -> None:

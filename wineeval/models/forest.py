@@ -13,7 +13,6 @@ from wineeval.data.schema import Floats, Ints
 from wineeval.data.target import Values
 from wineeval.models.estimator import EstimatorModel
 from wineeval.models.model import Task
-from wineeval.models.plain.trees import Trees
 
 # With any of these set, the library does it all.
 _UNUSUAL = ("class_weight", "max_samples", "monotonic_cst", "oob_score", "categorical_features")
@@ -23,7 +22,6 @@ _LARGEST_SEED = np.iinfo(np.int32).max
 @dataclass(frozen=True)
 class ForestModel(EstimatorModel):
     is_a_mean: bool = True
-    spreads: bool = True
     slower_for_numbers: float = 2.5  # each split then tries every column
 
     def train(self, estimator: Any, x: Any, y: Values, weight: Any, device: str) -> Any:
@@ -38,6 +36,8 @@ class ForestModel(EstimatorModel):
         same = _copies(x, y) if is_exact and _counts_no_rows(settings, y) else np.arange(size)
         first = np.unique(same, return_index=True)[1]
         x, y = x[first].astype(np.float32), y[first]
+        if y.dtype.kind == "i":  # every tree checks and sorts the labels, and short ones faster
+            y = y.astype(np.min_scalar_type(y.max()))
         shares = None if weight is None else weight / np.sum(weight)
 
         def grown(seeds: Ints) -> list[Any]:
@@ -85,10 +85,6 @@ class Grove:
 
     estimators_: list[Any]
     n_features_in_: int
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        """It leaves its worker in its plain form, which is a third of the size."""
-        return Trees, (*vars(Trees.of(self)).values(),)
 
     def predict(self, x: Floats) -> Floats:
         return self.predict_proba(x)[:, 0]

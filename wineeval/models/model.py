@@ -21,7 +21,7 @@ class Skipped(Exception):
 
 @dataclass(frozen=True)
 class Task:
-    """One fit. It holds no test row. Only a model that `spreads` gets more `threads` than one."""
+    """One fit. It holds no test row. Only a model that `is_a_mean` gets several `threads`."""
 
     training: Training
     params: Params
@@ -31,7 +31,8 @@ class Task:
 
 @dataclass
 class Fitted:
-    """`y` is what it was trained on, after balancing. `details` are stored with the fold."""
+    """`y` is what it was trained on, after balancing. `details` are stored with the fold. It is
+    `outside` where its model is."""
 
     predictor: Predictor
     seconds: float
@@ -40,6 +41,7 @@ class Fitted:
     device: str = "cpu"
     details: dict[str, Any] = field(default_factory=dict)
     history: dict[str, list[float]] | None = None
+    outside: bool = False
 
 
 @dataclass(frozen=True)
@@ -52,7 +54,7 @@ class Model:
     runs only when named. `space` holds the values that tuning tries. A model that is not
     `balanced` is fitted on the rows as they are, whatever the balancing. One that `blends` is
     never fitted: it is a weighted mean of the run's other models. One that `is_a_mean` averages
-    many random fits of its own. One that `spreads` gives the same fit on any number of threads.
+    many random fits of its own, and gives the same result on any number of threads.
     """
 
     summary: str
@@ -70,7 +72,6 @@ class Model:
     balanced: bool = True
     blends: bool = False
     is_a_mean: bool = False
-    spreads: bool = False
 
     def unsuited(self, target: Target, balance: str) -> str | None:
         """Why it cannot run on this target under this balancing, if it cannot."""

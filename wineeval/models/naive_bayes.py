@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from wineeval.data.slices import slices
 from wineeval.data.target import Values
 from wineeval.models.estimator import EstimatorModel
 
@@ -19,9 +20,9 @@ class NaiveBayesModel(EstimatorModel):
         smoothing, classes = estimator.var_smoothing, np.unique(y)
         estimator.set_params(var_smoothing=0)
         weight = None if weight is None else weight / weight.mean()  # it ignores tiny sums
-        step, low, high = max(1, _CELLS_AT_ONCE // x.shape[1]), x.min(axis=0), x.max(axis=0)
+        low, high = x.min(axis=0), x.max(axis=0)
         flags, squares, mean = np.ones(x.shape[1], bool), np.zeros(x.shape[1]), x.mean(axis=0)
-        for rows in (slice(start, start + step) for start in range(0, len(x), step)):
+        for rows in slices(len(x), _CELLS_AT_ONCE, x.shape[1]):
             part = x[rows]
             estimator.partial_fit(part, y[rows], classes, None if weight is None else weight[rows])
             flags &= ((part == low) | (part == high)).all(axis=0)

@@ -125,7 +125,7 @@ class OwnModel(EstimatorModel):
         notes = [sample.note] if sample.note else []
         if handover:
             notes += _said_of(handover, recode)
-        return Fitted(predictor, seconds, sample.y, notes + _warning_notes(warned))
+        return Fitted(predictor, seconds, sample.y, notes + _warning_notes(warned), outside=True)
 
 
 def _handed_over(handover: Handover, training: Training, sample: Sample) -> tuple[Handover, Any]:

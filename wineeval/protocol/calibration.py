@@ -20,6 +20,8 @@ _DOUBT = 1.0
 # Where a class was never trained on, its decision value is the lowest float.
 _WIDEST_DECISION = 1e3
 MOST_CELLS = 50_000
+# About a hundredth of a standard error.
+_CLOSE_ENOUGH = {"gtol": 0.01}
 
 
 @dataclass(frozen=True)
@@ -40,28 +42,51 @@ class Calibration:
         given = np.ascontiguousarray(given.T)  # [class, row], which sums faster
         weight = np.ones(len(rows)) if taught.weight is None else taught.weight
         weight = weight * len(rows) / (weight.sum() or 1)
-        start, size = np.append(1.0, offsets), len(rows) + 1
+        start = np.append(1.0, offsets)
         # The true classes' logits are linear in the point.
         truths = np.append(weight @ given[taught.truth, rows], np.bincount(taught.truth, weight, k))
+        # Along these axes the loss is nearly round, which saves most of the steps. Only the first
+        # moves the slope, so its bounds stay simple.
+        axes = np.linalg.cholesky(np.linalg.inv(_curvature(given, weight, start)))
 
-        def loss(point: Floats) -> tuple[float, Floats]:
-            logits = point[0] * given + point[1:, None]
-            logits -= (highest := logits.max(axis=0))
-            chances = np.exp(logits, out=logits)
-            totals = chances.sum(axis=0)
-            value, moved = weight @ (np.log(totals) + highest) - truths @ point, point - start
-            chances *= weight / totals
-            slopes = np.append((chances * given).sum(), chances.sum(axis=1)) - truths
-            return (value + _DOUBT * moved @ moved / 2) / size, (slopes + _DOUBT * moved) / size
+        def loss(step: Floats) -> tuple[float, Floats]:
+            point = start + (moved := axes @ step)
+            odds, totals, highest = _odds(given, point)
+            value = weight @ (np.log(totals) + highest) - truths @ point
+            odds *= weight / totals
+            slopes = np.append(np.vdot(odds, given), odds.sum(axis=1)) - truths
+            return value + _DOUBT * moved @ moved / 2, (slopes + _DOUBT * moved) @ axes
 
-        bounds = [_SLOPES, *[(None, None)] * k]
-        found = minimize(loss, start, jac=True, method="L-BFGS-B", bounds=bounds).x.round(5)
-        return cls(float(found[0]), found[1:].tolist())
+        bounds = [(np.array(_SLOPES) - 1) / axes[0, 0], *[(None, None)] * k]
+        found = minimize(
+            loss, np.zeros(k + 1), jac=True, method="L-BFGS-B", bounds=bounds, options=_CLOSE_ENOUGH
+        )
+        point = (start + axes @ found.x).round(5)
+        return cls(float(point[0]), point[1:].tolist())
 
     def apply(self, output: Output) -> Output:
         logits = self.slope * _evidence(output, len(self.offsets)) + self.offsets
         odds = np.exp(logits - logits.max(axis=1, keepdims=True))
         return Output(output.prediction, odds / odds.sum(axis=1, keepdims=True), True)
+
+
+def _odds(given: Floats, point: Floats) -> tuple[Floats, Floats, Floats]:
+    """[class, row] against the likeliest class, their sums, and that class's logit."""
+    logits = point[0] * given + point[1:, None]
+    logits -= (highest := logits.max(axis=0))
+    odds = np.exp(logits, out=logits)
+    return odds, odds.sum(axis=0), highest
+
+
+def _curvature(given: Floats, weight: Floats, point: Floats) -> Floats:
+    """The loss's second derivatives."""
+    odds, totals, _ = _odds(given, point)
+    chances = odds / totals
+    shares, centred = chances * weight, given - (chances * given).sum(axis=0)
+    mixed = (shares * centred).sum(axis=1, keepdims=True)
+    among_offsets = np.diag(shares.sum(axis=1)) - shares @ chances.T
+    found = np.block([[np.vdot(shares, centred**2), mixed.T], [mixed, among_offsets]])
+    return found + _DOUBT * np.eye(len(point))
 
 
 def _evidence(output: Output, n_classes: int) -> Floats:

@@ -8,6 +8,7 @@ lazy from scipy.stats import yeojohnson, yeojohnson_normmax
 
 from wineeval.data.dataset import Dataset
 from wineeval.data.schema import MISSING_LEVEL, Floats, Ints, Schema, as_dates
+from wineeval.data.slices import slices
 from wineeval.data.target import Target, Values
 from wineeval.protocol.encoding import Encoding, encoded_width
 from wineeval.protocol.scaling import float32_units, learn_bounds, tame
@@ -116,8 +117,7 @@ class Preparer:
     def _kept_of(self, blocks: list[Values]) -> Floats:
         """Always in C order: layout changes rounding. In parts, so that no second copy is made."""
         x = np.empty((len(blocks[0]), len(self.kept)))
-        step = max(1, _CELLS_AT_ONCE // sum(block.shape[1] for block in blocks))
-        for rows in (slice(start, start + step) for start in range(0, len(x), step)):
+        for rows in slices(len(x), _CELLS_AT_ONCE, sum(block.shape[1] for block in blocks)):
             x[rows] = np.hstack([block[rows] for block in blocks]).take(self.kept, axis=1)
         return x
 

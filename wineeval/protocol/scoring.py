@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from wineeval.data.schema import Floats, Ints
+from wineeval.data.slices import slices
 from wineeval.protocol.curves import Area
 from wineeval.protocol.formulas import Undefined
 from wineeval.protocol.metric import Metric
@@ -105,10 +106,9 @@ def _without_each(whole: Outcome, block: Ints, blocks: Ints, metrics: list[Metri
     for number in blocks if others else ():
         part = lean.take(np.flatnonzero(block != number))
         found[number, list(others)] = [metric.compute(part) for metric in others.values()]
-    step = max(1, _CELLS_AT_ONCE // len(block))
     for i, metric in enumerate(metrics):
         if isinstance(metric.formula, Area):
-            for some in np.split(blocks, range(step, len(blocks), step)):
+            for some in (blocks[part] for part in slices(len(blocks), _CELLS_AT_ONCE, len(block))):
                 found[some, i] = metric.formula.of_variants(whole, block != some[:, None])
     return found
 

@@ -44,8 +44,9 @@ def importance_blocks(trial: str, metric: str, table: pd.DataFrame) -> list[Bloc
     ]
 
 
-def curve_blocks(trial: str, metric: str, table: pd.DataFrame, tested: list[int]) -> list[Block]:
-    """`tested` counts the test rows of each fold that it used."""
+def curve_blocks(trial: str, metric: str, table: pd.DataFrame) -> list[Block]:
+    shown = table.copy()
+    folds, tested = (int(shown.pop(name).iloc[0]) for name in ("folds", "test_rows"))
 
     def draw(figure: Any) -> None:
         panels = zip(
@@ -61,8 +62,8 @@ def curve_blocks(trial: str, metric: str, table: pd.DataFrame, tested: list[int]
 
     return [
         Heading(f"Learning curve of {trial}: {metric}"),
-        Paragraph(f"On {counted(len(tested), 'fold')}, with {counted(sum(tested), 'test row')}."),
-        Table.of(table, {"share": percent, "fit_s": short, "predict_s": short}),
+        Paragraph(f"On {counted(folds, 'fold')}, with {counted(tested, 'test row')}."),
+        Table.of(shown, {"share": percent, "fit_s": short, "predict_s": short}),
         Plot("learning-curve", f"Learning curve of {trial}.", draw, (9, 3.4)),
     ]
 

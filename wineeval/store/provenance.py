@@ -13,9 +13,10 @@ import psutil
 from loky import cpu_count
 
 from wineeval.models.origins import Origins
+from wineeval.release import __version__
 
 _LIBRARIES = (
-    *("wineeval", "numpy", "scipy", "pandas"),
+    *("numpy", "scipy", "pandas"),
     *("scikit-learn", "imbalanced-learn", "numba", "torch", "xgboost", "lightgbm"),
 )
 _DISTRIBUTIONS = {"sklearn": "scikit-learn", "imblearn": "imbalanced-learn"}
@@ -25,7 +26,7 @@ def provenance(
     jobs: int, origins: Origins | None = None, card: str | None = None
 ) -> dict[str, Any]:
     """`origins` are those of the user's own models."""
-    versions = {"python": platform.python_version()}
+    versions = {"python": platform.python_version(), "wineeval": __version__}
     for name in _LIBRARIES:
         with suppress(PackageNotFoundError):
             versions[name] = version(name)

@@ -6,7 +6,7 @@ from typing import Any
 import pandas as pd
 
 from wineeval.analysis.leaderboard import Board, with_decisions, with_metrics
-from wineeval.engine.importance import curve_folds, learning_curve, permutation_importance
+from wineeval.engine.importance import learning_curve, permutation_importance
 from wineeval.engine.refit import drawn_on, formula_of
 from wineeval.engine.rules_and_coefficients import readable_tree, subset_tables
 from wineeval.errors import InputError, require_known
@@ -75,8 +75,7 @@ def explain(
                 blocks += explanation.importance_blocks(t.name, metric.title, tables[part])
             elif part == "curve":
                 tables[part] = learning_curve(evaluator, setup, formula(), metric)
-                tested = [len(fold.test) for fold in curve_folds(setup)]
-                blocks += explanation.curve_blocks(t.name, metric.title, tables[part], tested)
+                blocks += explanation.curve_blocks(t.name, metric.title, tables[part])
             elif part == "tree":
                 tree = readable_tree(evaluator.on_all_rows(setup, t), setup.data)
                 tables[part] = tree.rules(depth)

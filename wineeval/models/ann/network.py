@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from wineeval.data.slices import slices
 from wineeval.models.plain.formulas import softmax
 
 NORM_EPSILON = 1e-5
@@ -41,8 +42,7 @@ class Network:
 
     def _outputs(self, x: NDArray[Any]) -> NDArray[np.float64]:
         outputs = np.empty((len(x), len(self.biases[-1])))  # [row, output]
-        for start in range(0, len(x), _ROWS_AT_ONCE):
-            rows = slice(start, start + _ROWS_AT_ONCE)
+        for rows in slices(len(x), _ROWS_AT_ONCE):
             outputs[rows] = self._forward(np.asarray(x[rows], dtype=np.float64))
         return outputs
 

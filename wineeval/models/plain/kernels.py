@@ -6,26 +6,26 @@ from typing import Any
 import numpy as np
 
 from wineeval.data.schema import Floats
+from wineeval.data.slices import slices
 
 # Small enough that each block is finished while it is still in the cache.
 _BLOCK_CELLS = 250_000
+_KERNEL_CELLS = 4_000_000
 _LEAST_PROBABILITY = 1e-7
 
 
 def rbf(rows: Floats, others: Floats, gamma: float) -> Floats:
-    """exp(-gamma |row - other|^2): [row, other]."""
+    """exp(-gamma |row - other|^2): [row, other]. Of rows with themselves, half is a mirror."""
     left = np.column_stack([rows, (rows**2).sum(axis=1), np.ones(len(rows))])
     right = gamma * np.vstack([2 * others.T, -np.ones(len(others)), -(others**2).sum(axis=1)])
     kernel = np.empty((len(rows), len(others)))
-    for block in _blocks(len(rows), len(others), _BLOCK_CELLS):
-        part = np.matmul(left[block], right, out=kernel[block])
-        np.exp(np.minimum(part, 0, out=part), out=part)
+    for block in slices(len(rows), _BLOCK_CELLS, len(others)):
+        known = block.start if rows is others else 0
+        part = left[block] @ right[:, known:]
+        kernel[block, known:] = np.exp(np.minimum(part, 0, out=part), out=part)
+        if rows is others:
+            kernel[known:, block] = part.T
     return kernel
-
-
-def _blocks(rows: int, width: int, cells: int) -> list[slice]:
-    step = max(16, cells // max(1, width))
-    return [slice(start, start + step) for start in range(0, rows, step)]
 
 
 @dataclass(eq=False)
@@ -57,7 +57,7 @@ class Machine:
         return self._sums(x)[:, 0]
 
     def _sums(self, x: Floats) -> Floats:
-        blocks = _blocks(len(x), len(self.vectors), 4_000_000)
+        blocks = slices(len(x), _KERNEL_CELLS, len(self.vectors))
         sums = [self._weigh(self._kernel(x[block])) for block in blocks]
         return np.concatenate(sums) + self.intercepts
 

@@ -7,6 +7,7 @@ from typing import Any, Self
 import numpy as np
 
 from wineeval.data.schema import Floats, Ints
+from wineeval.data.slices import slices
 
 LEAF = -1
 _WALKS_AT_ONCE, _STEPS_BETWEEN_LOOKS = 1 << 14, 4
@@ -68,8 +69,8 @@ class Trees:
         """The mean of the leaves that each row reaches: [row, output]."""
         cells = x.astype(np.float32).reshape(len(x), self.n_features).ravel()  # as it was fitted
         total = np.zeros((len(x), self.values.shape[1]))
-        step = max(1, _WALKS_AT_ONCE // max(1, len(x)))
-        for roots in np.split(self.roots, range(step, len(self.roots), step)):
+        for part in slices(len(self.roots), _WALKS_AT_ONCE, len(x)):
+            roots = self.roots[part]
             for leaves in self._leaves(cells, roots).reshape(len(roots), len(x)):
                 total += self.values.take(leaves, axis=0)
         return total / len(self.roots)

@@ -12,6 +12,7 @@ import numpy as np
 from wineeval.data.new_rows import NewRows
 from wineeval.data.own_table import own_rows
 from wineeval.data.schema import Column, Schema
+from wineeval.data.slices import slices
 from wineeval.data.target import Target
 from wineeval.errors import InputError, one_line
 from wineeval.models.plain.forms import is_plain
@@ -61,7 +62,7 @@ class Saved:
     def predict(self, rows: NewRows) -> Output:
         schema = self.schema.covering(rows.frame)
         coded = schema.code(rows.frame)
-        parts = [slice(i, i + _ROWS_AT_ONCE) for i in range(0, len(coded), _ROWS_AT_ONCE)]
+        parts = slices(len(coded), _ROWS_AT_ONCE)
 
         def answers(predictor: Predictor) -> Output:
             handover = predictor.handover
