@@ -1,6 +1,7 @@
 """The inside of a worker process: one thread, one job at a time, and no life after its parent."""
 
 import ctypes
+import gc
 import os
 import signal
 import sys
@@ -14,7 +15,7 @@ from typing import Any, Protocol
 
 import cloudpickle
 import psutil
-from threadpoolctl import threadpool_limits
+from threadpoolctl import ThreadpoolController
 
 from wineeval.engine.fitting import Context, Emit, Work
 from wineeval.engine.memory import give_back
@@ -45,6 +46,7 @@ class Ended:
 
 def serve(pipe: Connection, work: Work | None, parent: int) -> None:
     """A forked process inherits its first `work`. Any other comes pickled, with its first job."""
+    gc.freeze()  # or the first fit would pay for going through all that a fork inherits
     _detach(parent)
     _print_to(work.log if work else None)
     context, modules, parcel = work and Context(work), 0, b""
@@ -82,7 +84,10 @@ def serve(pipe: Connection, work: Work | None, parent: int) -> None:
 
 
 def _limit_threads() -> None:
-    threadpool_limits(1)
+    # In a fork, any limit starts OpenBLAS's threads anew, and they spin through the first fit.
+    pools = ThreadpoolController()
+    wide = [pool["filepath"] for pool in pools.info() if pool["num_threads"] != 1]
+    pools.select(filepath=wide).limit(limits=1)
     if "torch" in sys.modules:
         sys.modules["torch"].set_num_threads(1)
 
